@@ -20,6 +20,7 @@ TESTS =
 threaded_tests =
 EXTRA_DIST =
 CLEANFILES =
+BUILT_SOURCES =
 # Phony targets that run after the programs and libraries are installed, and after they are removed.
 install_hooks =
 uninstall_hooks =
@@ -51,16 +52,24 @@ include transport/tcp/Makefile.inc
 include transport/rdma/Makefile.inc
 include pml/Makefile.inc
 include coll/Makefile.inc
+include coll/recovery/Makefile.inc
 include osc/Makefile.inc
 include spml/Makefile.inc
+include io/Makefile.inc
 include api/Makefile.inc
 include api/mpi/Makefile.inc
 include api/mpi/comm/Makefile.inc
 include api/mpi/datatype/Makefile.inc
 include api/mpi/coll/Makefile.inc
 include api/mpi/window/Makefile.inc
+include api/mpi/file/Makefile.inc
+include api/mpi/dynamic/Makefile.inc
 include api/shmem/Makefile.inc
+include api/table/Makefile.inc
+include api/fortran/Makefile.inc
+include api/abi/Makefile.inc
 include launcher/Makefile.inc
+include launcher/daemon/Makefile.inc
 include tools/Makefile.inc
 include bench/Makefile.inc
 include examples/Makefile.inc

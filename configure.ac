@@ -23,8 +23,8 @@ AC_ARG_WITH([rdma], [AS_HELP_STRING([--without-rdma], [leave out RoCE and Infini
 AS_IF([test "$with_rdma" != no], [WEFT_REQUIRE([VERBS], [libibverbs], [libibverbs-dev])])
 AM_CONDITIONAL([WITH_RDMA], [test "$with_rdma" != no])
 
-AC_ARG_ENABLE([mpich-abi], [AS_HELP_STRING([--disable-mpich-abi], [leave out the library for MPICH's binaries])])
-AM_CONDITIONAL([WITH_MPICH_ABI], [test "$enable_mpich_abi" != no])
+m4_include([api/fortran/configure.m4])
+m4_include([api/abi/configure.m4])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings fatal])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

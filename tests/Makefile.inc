@@ -31,7 +31,10 @@ include tests/mpi/Makefile.inc
 include tests/mpi_comm/Makefile.inc
 include tests/launcher/Makefile.inc
 include tests/install/Makefile.inc
-include tests/sim/Makefile.inc
+include tests/io/Makefile.inc
+include tests/dynamic/Makefile.inc
+include tests/fortran/Makefile.inc
+include tests/abi/Makefile.inc
 include tests/faults/Makefile.inc
 else
 check-local:

@@ -5,7 +5,4 @@ mpi_api_sources += \
   api/mpi/leftovers.cpp api/mpi/leftovers.hpp api/mpi/message.cpp api/mpi/message.hpp api/mpi/numbers.hpp \
   api/mpi/old_names.cpp \
   api/mpi/probe.cpp api/mpi/request.cpp api/mpi/request.hpp api/mpi/state.hpp api/mpi/status.cpp \
-  api/mpi/status.hpp api/mpi/unsupported.cpp
-
-mpi_partsdir = $(includedir)/weft
-mpi_parts_HEADERS = include/weft/mpi_counted.h include/weft/mpi_functions.h include/weft/mpi_unsupported.h
+  api/mpi/status.hpp api/mpi/unsupported.cpp api/mpi/unsupported.hpp api/mpi/fortran_info.cpp

@@ -42,13 +42,9 @@ void raise_error(const MpiError& error, ErrorScope* scope, const char* call) {
   const Ref<Errhandler> handler = scope->errhandler;
   if (!handler->function) return;
   int code = error.code;
-  if (handler->kind == ScopeKind::comm) {
-    auto comm = handle_from<MPI_Comm>(scope->handle_bits);
-    call_back(reinterpret_cast<MPI_Comm_errhandler_function*>(handler->function), &comm, &code);
-  } else {
-    auto win = handle_from<MPI_Win>(scope->handle_bits);
-    call_back(reinterpret_cast<MPI_Win_errhandler_function*>(handler->function), &win, &code);
-  }
+  // The handles of all kinds of scope are as wide as a communicator's.
+  auto handle = handle_from<MPI_Comm>(scope->handle_bits);
+  call_back(reinterpret_cast<MPI_Comm_errhandler_function*>(handler->function), &handle, &code);
 }
 
 }  // namespace
@@ -85,8 +81,8 @@ void set_errhandler(ErrorScope& scope, ScopeKind kind, MPI_Errhandler errhandler
   }
   Errhandler& handler = made_errhandler(errhandler);
   if (handler.kind != kind) {
-    fail(MPI_ERR_ERRHANDLER, "errhandler was made for %s",
-         kind == ScopeKind::comm ? "windows" : "communicators");
+    constexpr const char* plurals[] = {"communicators", "windows", "files", "sessions"};
+    fail(MPI_ERR_ERRHANDLER, "errhandler was made for %s", plurals[static_cast<int>(handler.kind)]);
   }
   scope.errhandler = &handler;
 }

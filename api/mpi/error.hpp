@@ -11,7 +11,7 @@
 
 namespace weft::mpi {
 
-enum class ScopeKind : std::uint8_t { comm, window };
+enum class ScopeKind : std::uint8_t { comm, window, file, session };
 
 // One of the three predefined handlers, or the program's function for one kind of object.
 struct Errhandler : Counted {

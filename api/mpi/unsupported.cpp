@@ -1,27 +1,97 @@
-// The functions that Weft exports but does not provide.
-#include "api/mpi/comm/comm.hpp"
-#include "api/mpi/entry.hpp"
+// Functions that Weft exports but does not provide.
+#include "api/mpi/unsupported.hpp"
 
-namespace weft::mpi {
-namespace {
+namespace weft::mpi::unsupported {
 
-int refuse(MPI_Comm handle, CallName call = {}) {
-  const AnytimeCall held(call.text);
-  const MpiError error(MPI_ERR_UNSUPPORTED_OPERATION,
-                       "Weft does not provide this function; see compatibility.md in its manual");
-  return report(error, running_process ? comms.find(handle) : nullptr, call.text);
-}
+/* Sessions */
+WEFT_MPI_UNSUPPORTED(Group_from_session_pset, MPI_Session, const char*, MPI_Group*)
+WEFT_MPI_UNSUPPORTED(Session_attach_buffer, MPI_Session, void*, int)
+WEFT_MPI_UNSUPPORTED(Session_attach_buffer_c, MPI_Session, void*, MPI_Count)
+WEFT_MPI_UNSUPPORTED(Session_call_errhandler, MPI_Session, int)
+WEFT_MPI_UNSUPPORTED(Session_create_errhandler, MPI_Session_errhandler_function*, MPI_Errhandler*)
+WEFT_MPI_UNSUPPORTED(Session_detach_buffer, MPI_Session, void*, int*)
+WEFT_MPI_UNSUPPORTED(Session_detach_buffer_c, MPI_Session, void*, MPI_Count*)
+WEFT_MPI_UNSUPPORTED(Session_finalize, MPI_Session*)
+WEFT_MPI_UNSUPPORTED(Session_flush_buffer, MPI_Session)
+WEFT_MPI_UNSUPPORTED(Session_get_errhandler, MPI_Session, MPI_Errhandler*)
+WEFT_MPI_UNSUPPORTED(Session_get_info, MPI_Session, MPI_Info*)
+WEFT_MPI_UNSUPPORTED(Session_get_nth_pset, MPI_Session, MPI_Info, int, int*, char*)
+WEFT_MPI_UNSUPPORTED(Session_get_num_psets, MPI_Session, MPI_Info, int*)
+WEFT_MPI_UNSUPPORTED(Session_get_pset_info, MPI_Session, const char*, MPI_Info*)
+WEFT_MPI_UNSUPPORTED(Session_iflush_buffer, MPI_Session, MPI_Request*)
+WEFT_MPI_UNSUPPORTED(Session_init, MPI_Info, MPI_Errhandler, MPI_Session*)
+WEFT_MPI_UNSUPPORTED(Session_set_errhandler, MPI_Session, MPI_Errhandler)
 
-}  // namespace
+/* Partitioned messages */
+WEFT_MPI_UNSUPPORTED(Parrived, MPI_Request, int, int*)
+WEFT_MPI_UNSUPPORTED(Pready, int, MPI_Request)
+WEFT_MPI_UNSUPPORTED(Pready_list, int, const int*, MPI_Request)
+WEFT_MPI_UNSUPPORTED(Pready_range, int, int, MPI_Request)
+WEFT_MPI_UNSUPPORTED(Precv_init, void*, int, int, MPI_Datatype, int, int, MPI_Comm comm, MPI_Info,
+                     MPI_Request*)
+WEFT_MPI_UNSUPPORTED(Precv_init_c, void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm comm, MPI_Info,
+                     MPI_Request*)
+WEFT_MPI_UNSUPPORTED(Psend_init, const void*, int, int, MPI_Datatype, int, int, MPI_Comm comm, MPI_Info,
+                     MPI_Request*)
+WEFT_MPI_UNSUPPORTED(Psend_init_c, const void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm comm,
+                     MPI_Info, MPI_Request*)
 
-namespace unsupported {
+/* The tools interface */
+WEFT_MPI_UNSUPPORTED(T_category_changed, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_categories, int, int, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_cvars, int, int, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_events, int, int, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_index, const char*, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_info, int, char*, int*, char*, int*, int*, int*, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_num, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_num_events, int, int*)
+WEFT_MPI_UNSUPPORTED(T_category_get_pvars, int, int, int*)
+WEFT_MPI_UNSUPPORTED(T_cvar_get_index, const char*, int*)
+WEFT_MPI_UNSUPPORTED(T_cvar_get_info, int, char*, int*, int*, MPI_Datatype*, MPI_T_enum*, char*, int*, int*,
+                     int*)
+WEFT_MPI_UNSUPPORTED(T_cvar_get_num, int*)
+WEFT_MPI_UNSUPPORTED(T_cvar_handle_alloc, int, void*, MPI_T_cvar_handle*, int*)
+WEFT_MPI_UNSUPPORTED(T_cvar_handle_free, MPI_T_cvar_handle*)
+WEFT_MPI_UNSUPPORTED(T_cvar_read, MPI_T_cvar_handle, void*)
+WEFT_MPI_UNSUPPORTED(T_cvar_write, MPI_T_cvar_handle, const void*)
+WEFT_MPI_UNSUPPORTED(T_enum_get_info, MPI_T_enum, int*, char*, int*)
+WEFT_MPI_UNSUPPORTED(T_enum_get_item, MPI_T_enum, int, int*, char*, int*)
+WEFT_MPI_UNSUPPORTED(T_event_callback_get_info, MPI_T_event_registration, MPI_T_cb_safety, MPI_Info*)
+WEFT_MPI_UNSUPPORTED(T_event_callback_set_info, MPI_T_event_registration, MPI_T_cb_safety, MPI_Info)
+WEFT_MPI_UNSUPPORTED(T_event_copy, MPI_T_event_instance, void*)
+WEFT_MPI_UNSUPPORTED(T_event_get_index, const char*, int*)
+WEFT_MPI_UNSUPPORTED(T_event_get_info, int, char*, int*, int*, MPI_Datatype*, MPI_Aint*, int*, MPI_T_enum*,
+                     MPI_Info*, char*, int*, int*)
+WEFT_MPI_UNSUPPORTED(T_event_get_num, int*)
+WEFT_MPI_UNSUPPORTED(T_event_get_source, MPI_T_event_instance, int*)
+WEFT_MPI_UNSUPPORTED(T_event_get_timestamp, MPI_T_event_instance, MPI_Count*)
+WEFT_MPI_UNSUPPORTED(T_event_handle_alloc, int, void*, MPI_Info, MPI_T_event_registration*)
+WEFT_MPI_UNSUPPORTED(T_event_handle_free, MPI_T_event_registration, void*, MPI_T_event_free_cb_function)
+WEFT_MPI_UNSUPPORTED(T_event_handle_get_info, MPI_T_event_registration, MPI_Info*)
+WEFT_MPI_UNSUPPORTED(T_event_handle_set_info, MPI_T_event_registration, MPI_Info)
+WEFT_MPI_UNSUPPORTED(T_event_read, MPI_T_event_instance, int, void*)
+WEFT_MPI_UNSUPPORTED(T_event_register_callback, MPI_T_event_registration, MPI_T_cb_safety, MPI_Info, void*,
+                     MPI_T_event_cb_function)
+WEFT_MPI_UNSUPPORTED(T_event_set_dropped_handler, MPI_T_event_registration, MPI_T_event_dropped_cb_function)
+WEFT_MPI_UNSUPPORTED(T_finalize, void)
+WEFT_MPI_UNSUPPORTED(T_init_thread, int, int*)
+WEFT_MPI_UNSUPPORTED(T_pvar_get_index, const char*, int, int*)
+WEFT_MPI_UNSUPPORTED(T_pvar_get_info, int, char*, int*, int*, int*, MPI_Datatype*, MPI_T_enum*, char*, int*,
+                     int*, int*, int*, int*)
+WEFT_MPI_UNSUPPORTED(T_pvar_get_num, int*)
+WEFT_MPI_UNSUPPORTED(T_pvar_handle_alloc, MPI_T_pvar_session, int, void*, MPI_T_pvar_handle*, int*)
+WEFT_MPI_UNSUPPORTED(T_pvar_handle_free, MPI_T_pvar_session, MPI_T_pvar_handle*)
+WEFT_MPI_UNSUPPORTED(T_pvar_read, MPI_T_pvar_session, MPI_T_pvar_handle, void*)
+WEFT_MPI_UNSUPPORTED(T_pvar_readreset, MPI_T_pvar_session, MPI_T_pvar_handle, void*)
+WEFT_MPI_UNSUPPORTED(T_pvar_reset, MPI_T_pvar_session, MPI_T_pvar_handle)
+WEFT_MPI_UNSUPPORTED(T_pvar_session_create, MPI_T_pvar_session*)
+WEFT_MPI_UNSUPPORTED(T_pvar_session_free, MPI_T_pvar_session*)
+WEFT_MPI_UNSUPPORTED(T_pvar_start, MPI_T_pvar_session, MPI_T_pvar_handle)
+WEFT_MPI_UNSUPPORTED(T_pvar_stop, MPI_T_pvar_session, MPI_T_pvar_handle)
+WEFT_MPI_UNSUPPORTED(T_pvar_write, MPI_T_pvar_session, MPI_T_pvar_handle, const void*)
+WEFT_MPI_UNSUPPORTED(T_source_get_info, int, char*, int*, char*, int*, MPI_T_source_order*, MPI_Count*,
+                     MPI_Count*, MPI_Info*)
+WEFT_MPI_UNSUPPORTED(T_source_get_num, int*)
+WEFT_MPI_UNSUPPORTED(T_source_get_timestamp, int, MPI_Count*)
 
-// A function's own parameter of this name, where it has one, takes its place.
-const MPI_Comm comm = MPI_COMM_NULL;
-
-#define WEFT_MPI_UNSUPPORTED(name, ...) \
-  WEFT_MPI(name, __VA_ARGS__) { return refuse(comm); }
-#include "weft/mpi_unsupported.h"
-
-}  // namespace unsupported
-}  // namespace weft::mpi
+}  // namespace weft::mpi::unsupported

@@ -1,6 +1,6 @@
 check_PROGRAMS += tests/mpi/api.ranks tests/mpi/scenes tests/mpi/beside_shmem
 TESTS += tests/mpi/api.ranks tests/mpi/scenes.sh tests/mpi/surface.sh
-EXTRA_DIST += tests/mpi/scenes.sh tests/mpi/surface.sh tests/mpi/compare-with-mpich
+EXTRA_DIST += tests/mpi/scenes.sh tests/mpi/surface.sh
 
 tests_mpi_api_ranks_SOURCES = tests/mpi/callbacks.cpp tests/mpi/errors.cpp tests/mpi/messages.cpp tests/mpi/world.hpp
 tests_mpi_api_ranks_LDADD = $(mpi_test_ldadd)
@@ -13,9 +13,3 @@ tests_mpi_beside_shmem_LDADD = libmpi_abi.la
 tests_mpi_beside_shmem_LDFLAGS = $(test_ldflags)
 
 threaded_tests += tests/mpi/api.ranks
-
-# MPICH_PREFIX names an installed MPICH 5, with mpi4py and NumPy for the last step.
-check-abi: all
-	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/tests/mpi/staged'
-	$(srcdir)/tests/mpi/compare-with-mpich "$${MPICH_PREFIX:?}" '$(abs_builddir)/tests/mpi/staged$(prefix)'
-	rm -rf tests/mpi/staged

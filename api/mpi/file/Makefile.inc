@@ -1,0 +1,1 @@
+mpi_api_sources += api/mpi/file/unsupported.cpp

@@ -1,0 +1,11 @@
+# The daemons, and the part of mpirun that talks to them.
+launcher_liblauncher_a_SOURCES += launcher/daemon/daemon.cpp launcher/daemon/daemon.hpp \
+  launcher/daemon/elf_file.cpp launcher/daemon/elf_file.hpp launcher/daemon/pmix_server.cpp \
+  launcher/daemon/pmix_server.hpp launcher/daemon/programs.cpp launcher/daemon/programs.hpp \
+  launcher/daemon/rank_lines.cpp launcher/daemon/rank_lines.hpp launcher/daemon/rank_streams.cpp \
+  launcher/daemon/rank_streams.hpp launcher/daemon/ranks.cpp launcher/daemon/ranks.hpp launcher/daemons.cpp \
+  launcher/daemons.hpp launcher/frames.cpp launcher/frames.hpp launcher/heartbeat.cpp launcher/heartbeat.hpp \
+  launcher/launch.cpp launcher/launch.hpp launcher/loop.cpp launcher/loop.hpp launcher/messages.cpp \
+  launcher/messages.hpp launcher/supervisor.cpp launcher/supervisor.hpp launcher/verdict.cpp \
+  launcher/verdict.hpp
+launcher/daemon/%.$(OBJEXT): AM_CPPFLAGS += -DWEFT_BIN_TO_LIB='"$(bin_to_lib)"'
