@@ -106,6 +106,18 @@ void set_input(Options& options, Arguments& arguments) {
   options.input_rank = text == "all" ? every_rank : static_cast<int>(rank);
 }
 
+void set_fault_tolerance(Options& options, Arguments& arguments) {
+  const std::string mode = arguments.value();
+  options.fault_tolerant = is_among(lower_case(mode), "ulfm mpi yes true");
+  if (!options.fault_tolerant && !is_among(lower_case(mode), "no none false"))
+    arguments.refuse(mode, "ulfm or no");
+}
+
+void set_universe_size(Options& options, Arguments& arguments) {
+  const std::string text = arguments.value();
+  options.universe_size = is_among(lower_case(text), "system infinite") ? 0 : parse_count("-usize", text);
+}
+
 double parse_timeout(const char* what, const std::string& text) {
   const double seconds = to_real(text).value_or(-1);
   if (seconds < 0 || seconds > 1e9)
@@ -134,6 +146,8 @@ constexpr Option table[] = {
      DO(set_per_object(o, a, Level::host, true))},
     {"Counts", "-npersocket", "N", "Put N ranks on each socket.",
      DO(set_per_object(o, a, Level::package, false))},
+    {"Counts", "-usize", "N", "Set MPI_UNIVERSE_SIZE. By default, or with SYSTEM, it is the number of slots.",
+     set_universe_size},
 
     {"Hosts", "-H -host -hosts", "LIST", "Run on these hosts. Each mention is one slot, and host:N is N.",
      add_hosts},
@@ -206,6 +220,9 @@ constexpr Option table[] = {
      DO(o.timeout_s = parse_timeout("--timeout", a.value()))},
     {"Other", "--profile", "FILE", "Write a page of HTML that shows where the time and the bytes went.",
      DO(o.profile_file = a.value())},
+    {"Other", "--with-ft", "MODE", "With ulfm (or mpi), the job goes on when a rank dies; with no, it ends.",
+     set_fault_tolerance},
+    {"Other", "-disable-auto-cleanup", "", "The same as --with-ft ulfm.", DO(o.fault_tolerant = true)},
     {"Other", "--allow-run-as-root", "", "Accepted; root may always run jobs.", DO()},
     {"Other", "-q --quiet", "", "Print no warnings.", DO(o.quiet = true)},
     {"Other", "-V --version", "", "Print the version.", DO(o.request = Options::Request::version)},

@@ -65,6 +65,8 @@ struct Options {
   double timeout_s = 0;
   std::string profile_file;
   bool mpich_abi = false;
+  bool fault_tolerant = false;  // whether the job outlives a rank
+  int universe_size = 0;        // 0 for the number of slots
 };
 
 class Arguments;

@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
+
 #include "runtime/job/words.hpp"
 
 namespace weft {
@@ -50,6 +52,14 @@ void choose_transports(Settings& settings, const std::string& name, const std::s
   if (!named.shm && !named.rdma && !named.tcp)
     fail(Errc::invalid, "%s=%s leaves no transport; Weft has shm, tcp and rdma", name.c_str(), value.c_str());
   settings.transports = named;
+}
+
+bool names_only_datagrams(const std::string& value) {
+  const Words names = split(lower_case(value), ", \t:");
+  const auto has = [&](const char* wanted) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return is_among(name, wanted); });
+  };
+  return has("ud ud_*") && !has("^* rc rc_* dc dc_* ib all");
 }
 
 void choose_devices(Settings& settings, const std::string& name, const std::string& value) {

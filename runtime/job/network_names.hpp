@@ -12,4 +12,7 @@ namespace weft {
 void choose_transports(Settings& settings, const std::string& name, const std::string& value);
 void choose_devices(Settings& settings, const std::string& name, const std::string& value);
 
+// Whether a value of UCX_TLS has ud, and nothing that needs reliable connections.
+bool names_only_datagrams(const std::string& value);
+
 }  // namespace weft

@@ -74,6 +74,18 @@ void parse_ssh(Settings& settings, Text name, Text value) {
   settings.ssh = value;
 }
 
+// Ranks may run in different directories, and all must mean the same one.
+template <auto Member>
+void parse_directory(Settings& settings, Text name, Text value) {
+  if (!value.starts_with('/')) refuse(name, value, "an absolute path");
+  settings.*Member = value;
+}
+
+void parse_connections(Settings& settings, Text name, Text value) {
+  if (name != "UCX_TLS") return parse_number<&Settings::rdma_connections, 1 << 20>(settings, name, value);
+  if (names_only_datagrams(value)) settings.rdma_connections = 0;
+}
+
 void keep_symmetric_size(Settings& settings, Text name, Text value) {
   settings.symmetric_size = value;
   settings.symmetric_size_name = name;
@@ -145,6 +157,17 @@ constexpr Setting table[] = {
     {"WEFT_UNEXPECTED_BUDGET", "size", "64M", "",
      "How much a rank keeps of messages that arrive before their receive. Past it, senders wait.",
      parse_bytes<&S::unexpected_budget_bytes>, show<&S::unexpected_budget_bytes>},
+    {"WEFT_FOREIGN_BINARIES", "0 or 1", "1", "",
+     "Run programs that were built for another MPI library on Weft. With 0 they stay on their own.",
+     parse_switch<&S::foreign_binaries>, show<&S::foreign_binaries>},
+    {"WEFT_SHARE_STATIC_DATA", "0 or 1", "1", "",
+     "Move an OpenSHMEM program's static data into shared memory. With 0 it stays where it is.",
+     parse_switch<&S::share_static_data>, show<&S::share_static_data>},
+    {"WEFT_NAMES_DIRECTORY", "path", "automatic", "", "Where MPI_Publish_name keeps this user's names.",
+     parse_directory<&S::names_directory>, show<&S::names_directory>},
+    {"WEFT_RDMA_CONNECTIONS", "number", "automatic", "UCX_TLS",
+     "The most reliable connections that a rank may hold on RDMA. 0 means datagrams only.", parse_connections,
+     show<&S::rdma_connections>},
     {"WEFT_GID_INDEX", "number", "automatic", "UCX_IB_GID_INDEX",
      "The entry of an RDMA port's GID table to use.", parse_number<&S::gid_index, 255>, show<&S::gid_index>},
     {"WEFT_SERVICE_LEVEL", "number", "0", "UCX_IB_SL", "The service level of RDMA connections.",
@@ -153,7 +176,7 @@ constexpr Setting table[] = {
      parse_number<&S::traffic_class, 255>, show<&S::traffic_class>},
     {"WEFT_PARTITION_KEY", "number", "automatic", "UCX_IB_PKEY", "The InfiniBand partition, such as 0x8001.",
      parse_number<&S::partition_key, 0xffff>, show<&S::partition_key>},
-    {"WEFT_RDMA_RETRY_TIME", "seconds", "4", "",
+    {"WEFT_RDMA_RETRY_TIME", "seconds", "30", "",
      "About how long a card retries before its peer counts as lost.", parse_seconds<&S::rdma_retry_s>,
      show<&S::rdma_retry_s>},
     {"WEFT_REGISTRATION_BUDGET", "size", "4G", "", "How much memory a rank may register with a card.",
@@ -170,8 +193,8 @@ constexpr Setting table[] = {
 
 void warn_of_unknown_names(const std::map<std::string, std::string>& variables,
                            const std::function<void(const std::string&)>& warn) {
-  // The compiler wrappers read the first two.
-  Words known = {"WEFT_CC", "WEFT_CXX", command_line_names_variable};
+  // The compiler wrappers read the first three.
+  Words known = {"WEFT_CC", "WEFT_CXX", "WEFT_FC", command_line_names_variable};
   for (const Setting& setting : table) known.emplace_back(setting.name);
   for (const auto& [name, value] : variables) {
     if (name.starts_with("WEFT_") && std::ranges::find(known, name) == known.end())

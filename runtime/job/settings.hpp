@@ -43,12 +43,16 @@ struct Settings {
   bool check = false;
   bool cross_memory_attach = true;
   std::size_t unexpected_budget_bytes = 64 * MiB;
+  bool foreign_binaries = true;
+  bool share_static_data = true;
+  std::optional<std::string> names_directory;
 
+  std::optional<int> rdma_connections;
   std::optional<int> gid_index;
   int service_level = 0;
   int traffic_class = 0;
   std::optional<int> partition_key;
-  double rdma_retry_s = 4;
+  double rdma_retry_s = 30;
   std::size_t registration_budget_bytes = 4 * GiB;
 
   // OpenSHMEM's own. The size stays text until it is needed, so that a bad one stops no MPI program.

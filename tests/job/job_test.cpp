@@ -48,7 +48,8 @@ TEST(Settings, ABadValueNamesItsSetting) {
         "WEFT_DEVICES=10.0.0.0/33", "WEFT_DEVICES=^", "WEFT_PEER_TIMEOUT=0", "WEFT_PEER_TIMEOUT=nan",
         "WEFT_PEER_TIMEOUT=5s", "WEFT_PORT_RANGE=9:8", "WEFT_PORT_RANGE=1:65536", "WEFT_PORT_RANGE=80",
         "WEFT_LOG=7", "WEFT_CHECK=maybe", "WEFT_GID_INDEX=-1", "WEFT_SERVICE_LEVEL=16",
-        "WEFT_UNEXPECTED_BUDGET=lots", "WEFT_UNEXPECTED_BUDGET=99999999T"}) {
+        "WEFT_RDMA_CONNECTIONS=1048577", "WEFT_NAMES_DIRECTORY=here", "WEFT_UNEXPECTED_BUDGET=lots",
+        "WEFT_UNEXPECTED_BUDGET=99999999T"}) {
     try {
       settings_from({variable});
       ADD_FAILURE() << variable;
@@ -98,6 +99,14 @@ TEST(Settings, OtherLibrariesChooseDevices) {
     EXPECT_EQ(shown("WEFT_DEVICES", variables), devices) << variables[0];
   EXPECT_EQ(shown("WEFT_GID_INDEX", {"UCX_IB_GID_INDEX=3"}), "3");
   EXPECT_EQ(shown("WEFT_GID_INDEX", {"UCX_IB_GID_INDEX=3", "WEFT_GID_INDEX=1"}), "1");
+}
+
+TEST(Settings, UcxChoosesDatagramsOnly) {
+  for (const char* variable : {"UCX_TLS=ud,sm", "UCX_TLS=self,ud_x"})
+    EXPECT_EQ(settings_from({variable}).rdma_connections, 0) << variable;
+  for (const char* variable : {"UCX_TLS=rc,ud:aux", "UCX_TLS=ud,dc_x", "UCX_TLS=^tcp,ud", "UCX_TLS=tcp"})
+    EXPECT_FALSE(settings_from({variable}).rdma_connections) << variable;
+  EXPECT_EQ(settings_from({"UCX_TLS=ud", "WEFT_RDMA_CONNECTIONS=8"}).rdma_connections, 8);
 }
 
 TEST(Settings, OnlyWhatWasTypedIsBinding) {
