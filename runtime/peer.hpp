@@ -4,7 +4,8 @@
 
 namespace weft {
 
-// A process of the job, numbered as in MPI_COMM_WORLD. A Rank is a position in some group of them.
+// A process, by its index in this process's PeerTable. Those of the own job come first, numbered as in
+// MPI_COMM_WORLD. A Rank is a position in some group of peers.
 enum class Peer : std::int32_t { none = -1 };
 using Rank = int;
 

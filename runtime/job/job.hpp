@@ -11,7 +11,7 @@
 
 #include "runtime/bytes.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/peer.hpp"
+#include "runtime/peer_table.hpp"
 
 namespace weft {
 
@@ -35,6 +35,8 @@ class Job {
 
   Peer self() const { return self_; }
   int size() const { return size_; }
+  PeerTable& peers() { return peers_; }
+  const PeerTable& peers() const { return peers_; }
   int app_number() const { return app_number_; }
   int node_count() const { return node_count_; }
   // The peers on this host in rising order, this one included.
@@ -72,6 +74,7 @@ class Job {
  protected:
   Peer self_{};
   int size_ = 1;
+  PeerTable peers_;
   int app_number_ = 0;
   int node_count_ = 1;
   std::vector<Peer> local_peers_{Peer{}};

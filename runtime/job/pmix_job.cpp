@@ -85,6 +85,7 @@ PmixJob::PmixJob() {
   size_ = number_in(get_value(name_space_, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, false), 0);
   if (size_ < 1 || size_ > max_job_size || index_of(self_) < 0 || index_of(self_) >= size_)
     fail(Errc::protocol, "PMIx calls this process rank %d of %d", index_of(self_), size_);
+  peers_ = PeerTable(job_id_for(name_space_), size_);
   app_number_ = number_in(get_value(name_space_, index_of(self_), PMIX_APPNUM, true), 0);
   read_layout();
 }

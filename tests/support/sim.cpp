@@ -44,6 +44,7 @@ class SimJob final : public Job {
     const std::vector<int>& nodes = sim.options_.node_of;
     self_ = Peer{rank};
     size_ = sim.size();
+    peers_ = PeerTable(job_id_for("simulation"), size_);
     node_count_ = nodes.empty() ? size_ : *std::max_element(nodes.begin(), nodes.end()) + 1;
     local_peers_.clear();
     for (Rank other = 0; other < size_; ++other) {
