@@ -21,6 +21,7 @@ typedef struct {
   int MPI_ERROR;
   int MPI_internal[5];
 } MPI_Status;
+typedef MPI_Status MPI_F08_status;
 
 typedef struct MPI_ABI_Comm* MPI_Comm;
 typedef struct MPI_ABI_Datatype* MPI_Datatype;
@@ -234,6 +235,9 @@ typedef int MPI_T_source_order;
 #define MPI_ERR_SESSION 60
 #define MPI_ERR_ERRHANDLER 61
 #define MPI_ERR_ABI 62
+#define MPIX_ERR_PROC_FAILED 101
+#define MPIX_ERR_PROC_FAILED_PENDING 102
+#define MPIX_ERR_REVOKED 103
 #define MPI_ERR_LASTCODE 16383
 
 /* Sizes */
@@ -310,6 +314,7 @@ typedef int MPI_T_source_order;
 #define MPI_APPNUM 505
 #define MPI_LASTUSEDCODE 506
 #define MPI_UNIVERSE_SIZE 507
+#define MPIX_FT 551
 #define MPI_WIN_BASE 601
 #define MPI_WIN_DISP_UNIT 602
 #define MPI_WIN_SIZE 603
@@ -343,7 +348,7 @@ typedef int MPI_T_source_order;
 #define MPI_WIN_UNIFIED 321
 #define MPI_WIN_SEPARATE 322
 
-/* Files, which Weft does not provide */
+/* Files */
 #define MPI_MODE_APPEND 1
 #define MPI_MODE_CREATE 2
 #define MPI_MODE_DELETE_ON_CLOSE 4
@@ -360,7 +365,7 @@ typedef int MPI_T_source_order;
 #define MPI_CONVERSION_FN_NULL ((MPI_Datarep_conversion_function*)0)
 #define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c*)0)
 
-/* The tools interface, which Weft does not provide */
+/* The tools interface */
 #define MPI_T_ERR_CANNOT_INIT 1001
 #define MPI_T_ERR_NOT_ACCESSIBLE 1002
 #define MPI_T_ERR_NOT_INITIALIZED 1003
@@ -428,6 +433,11 @@ typedef int MPI_T_source_order;
 #define MPI_T_PVAR_CLASS_AGGREGATE 8
 #define MPI_T_PVAR_CLASS_TIMER 9
 #define MPI_T_PVAR_CLASS_GENERIC 10
+
+/* What MPIX_GPU_query_support can be asked about */
+#define MPIX_GPU_SUPPORT_CUDA 0
+#define MPIX_GPU_SUPPORT_ZE 1
+#define MPIX_GPU_SUPPORT_HIP 2
 
 #ifdef __cplusplus
 extern "C" {

@@ -76,6 +76,26 @@ WEFT_MPI(Abi_get_fortran_booleans, int /*logical_size*/, void* /*logical_true*/,
   return guarded_anytime([&] { at("is_set", is_set) = false; });
 }
 
+#ifdef MPI_ABI_VERSION
+// Programs ask these before they pass a GPU's memory, which Weft does not take.
+#define WEFT_NO_GPU(name)                                                                     \
+  WEFT_EXPORT int MPIX_Query_##name(void) __attribute__((weak, alias("PMPIX_Query_" #name))); \
+  WEFT_EXPORT int PMPIX_Query_##name(void) { return false; }
+WEFT_NO_GPU(cuda_support)
+WEFT_NO_GPU(hip_support)
+WEFT_NO_GPU(rocm_support)
+WEFT_NO_GPU(ze_support)
+
+WEFT_EXPORT int MPIX_GPU_query_support(int, int*) __attribute__((weak, alias("PMPIX_GPU_query_support")));
+WEFT_EXPORT int PMPIX_GPU_query_support(int gpu_type, int* is_supported) {
+  return guarded_anytime([&] {
+    if (gpu_type < MPIX_GPU_SUPPORT_CUDA || gpu_type > MPIX_GPU_SUPPORT_HIP)
+      fail(MPI_ERR_ARG, "gpu_type is %d, which is none of the MPIX_GPU_SUPPORT_ constants", gpu_type);
+    at("is_supported", is_supported) = false;
+  });
+}
+#endif
+
 // It exists for profilers to replace.
 WEFT_MPI(Pcontrol, int /*level*/, ...) { return MPI_SUCCESS; }
 

@@ -184,3 +184,68 @@ WEFT_MPI_SIZED(Win_allocate_shared, MPI_Aint size, WEFT_DISP disp_unit, MPI_Info
 WEFT_MPI_SIZED(Win_create, void* base, MPI_Aint size, WEFT_DISP disp_unit, MPI_Info info, MPI_Comm comm,
                MPI_Win* win)
 WEFT_MPI_SIZED(Win_shared_query, MPI_Win win, int rank, MPI_Aint* size, WEFT_DISP* disp_unit, void* baseptr)
+
+/* Partitioned messages */
+WEFT_MPI_SIZED(Precv_init, void* buf, int partitions, WEFT_COUNT count, MPI_Datatype datatype, int source,
+               int tag, MPI_Comm comm, MPI_Info info, MPI_Request* request)
+WEFT_MPI_SIZED(Psend_init, const void* buf, int partitions, WEFT_COUNT count, MPI_Datatype datatype, int dest,
+               int tag, MPI_Comm comm, MPI_Info info, MPI_Request* request)
+
+/* Sessions */
+WEFT_MPI_SIZED(Session_attach_buffer, MPI_Session session, void* buffer, WEFT_COUNT size)
+WEFT_MPI_SIZED(Session_detach_buffer, MPI_Session session, void* buffer_addr, WEFT_COUNT* size)
+
+/* Files */
+WEFT_MPI_SIZED(File_get_type_extent, MPI_File fh, MPI_Datatype datatype, WEFT_BYTES* extent)
+WEFT_MPI_SIZED(File_iread, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Request* request)
+WEFT_MPI_SIZED(File_iread_all, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Request* request)
+WEFT_MPI_SIZED(File_iread_at, MPI_File fh, MPI_Offset offset, void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Request* request)
+WEFT_MPI_SIZED(File_iread_at_all, MPI_File fh, MPI_Offset offset, void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Request* request)
+WEFT_MPI_SIZED(File_iread_shared, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Request* request)
+WEFT_MPI_SIZED(File_iwrite, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Request* request)
+WEFT_MPI_SIZED(File_iwrite_all, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Request* request)
+WEFT_MPI_SIZED(File_iwrite_at, MPI_File fh, MPI_Offset offset, const void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Request* request)
+WEFT_MPI_SIZED(File_iwrite_at_all, MPI_File fh, MPI_Offset offset, const void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Request* request)
+WEFT_MPI_SIZED(File_iwrite_shared, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Request* request)
+WEFT_MPI_SIZED(File_read, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype, MPI_Status* status)
+WEFT_MPI_SIZED(File_read_all, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Status* status)
+WEFT_MPI_SIZED(File_read_all_begin, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype)
+WEFT_MPI_SIZED(File_read_at, MPI_File fh, MPI_Offset offset, void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Status* status)
+WEFT_MPI_SIZED(File_read_at_all, MPI_File fh, MPI_Offset offset, void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Status* status)
+WEFT_MPI_SIZED(File_read_at_all_begin, MPI_File fh, MPI_Offset offset, void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype)
+WEFT_MPI_SIZED(File_read_ordered, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Status* status)
+WEFT_MPI_SIZED(File_read_ordered_begin, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype)
+WEFT_MPI_SIZED(File_read_shared, MPI_File fh, void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Status* status)
+WEFT_MPI_SIZED(File_write, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Status* status)
+WEFT_MPI_SIZED(File_write_all, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Status* status)
+WEFT_MPI_SIZED(File_write_all_begin, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype)
+WEFT_MPI_SIZED(File_write_at, MPI_File fh, MPI_Offset offset, const void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Status* status)
+WEFT_MPI_SIZED(File_write_at_all, MPI_File fh, MPI_Offset offset, const void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype, MPI_Status* status)
+WEFT_MPI_SIZED(File_write_at_all_begin, MPI_File fh, MPI_Offset offset, const void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype)
+WEFT_MPI_SIZED(File_write_ordered, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Status* status)
+WEFT_MPI_SIZED(File_write_ordered_begin, MPI_File fh, const void* buf, WEFT_COUNT count,
+               MPI_Datatype datatype)
+WEFT_MPI_SIZED(File_write_shared, MPI_File fh, const void* buf, WEFT_COUNT count, MPI_Datatype datatype,
+               MPI_Status* status)

@@ -58,6 +58,8 @@ WEFT_MPI_FUNCTION(Abi_get_fortran_booleans, int logical_size, void* logical_true
 WEFT_MPI_FUNCTION(Abi_get_fortran_info, MPI_Info* info)
 WEFT_MPI_FUNCTION(Abi_get_info, MPI_Info* info)
 WEFT_MPI_FUNCTION(Abi_get_version, int* abi_major, int* abi_minor)
+WEFT_MPI_FUNCTION(Abi_set_fortran_booleans, int logical_size, void* logical_true, void* logical_false)
+WEFT_MPI_FUNCTION(Abi_set_fortran_info, MPI_Info info)
 WEFT_MPI_FUNCTION(Abort, MPI_Comm comm, int errorcode)
 WEFT_MPI_FUNCTION(Alloc_mem, MPI_Aint size, MPI_Info info, void* baseptr)
 WEFT_MPI_FUNCTION(Finalize, void)
@@ -323,6 +325,87 @@ WEFT_MPI_FUNCTION(Win_unlock, int rank, MPI_Win win)
 WEFT_MPI_FUNCTION(Win_unlock_all, MPI_Win win)
 WEFT_MPI_FUNCTION(Win_wait, MPI_Win win)
 
+/* Partitioned messages */
+WEFT_MPI_FUNCTION(Parrived, MPI_Request request, int partition, int* flag)
+WEFT_MPI_FUNCTION(Pready, int partition, MPI_Request request)
+WEFT_MPI_FUNCTION(Pready_list, int length, const int partitions[], MPI_Request request)
+WEFT_MPI_FUNCTION(Pready_range, int partition_low, int partition_high, MPI_Request request)
+
+/* Sessions */
+WEFT_MPI_FUNCTION(Group_from_session_pset, MPI_Session session, const char* pset_name, MPI_Group* newgroup)
+WEFT_MPI_FUNCTION(Session_call_errhandler, MPI_Session session, int errorcode)
+WEFT_MPI_FUNCTION(Session_create_errhandler, MPI_Session_errhandler_function* session_errhandler_fn,
+                  MPI_Errhandler* errhandler)
+WEFT_MPI_FUNCTION(Session_finalize, MPI_Session* session)
+WEFT_MPI_FUNCTION(Session_flush_buffer, MPI_Session session)
+WEFT_MPI_FUNCTION(Session_get_errhandler, MPI_Session session, MPI_Errhandler* errhandler)
+WEFT_MPI_FUNCTION(Session_get_info, MPI_Session session, MPI_Info* info_used)
+WEFT_MPI_FUNCTION(Session_get_nth_pset, MPI_Session session, MPI_Info info, int n, int* pset_len,
+                  char* pset_name)
+WEFT_MPI_FUNCTION(Session_get_num_psets, MPI_Session session, MPI_Info info, int* npset_names)
+WEFT_MPI_FUNCTION(Session_get_pset_info, MPI_Session session, const char* pset_name, MPI_Info* info)
+WEFT_MPI_FUNCTION(Session_iflush_buffer, MPI_Session session, MPI_Request* request)
+WEFT_MPI_FUNCTION(Session_init, MPI_Info info, MPI_Errhandler errhandler, MPI_Session* session)
+WEFT_MPI_FUNCTION(Session_set_errhandler, MPI_Session session, MPI_Errhandler errhandler)
+
+/* Spawn and connect */
+WEFT_MPI_FUNCTION(Close_port, const char* port_name)
+WEFT_MPI_FUNCTION(Comm_accept, const char* port_name, MPI_Info info, int root, MPI_Comm comm,
+                  MPI_Comm* newcomm)
+WEFT_MPI_FUNCTION(Comm_connect, const char* port_name, MPI_Info info, int root, MPI_Comm comm,
+                  MPI_Comm* newcomm)
+WEFT_MPI_FUNCTION(Comm_join, int fd, MPI_Comm* intercomm)
+WEFT_MPI_FUNCTION(Comm_spawn, const char* command, char** argv, int maxprocs, MPI_Info info, int root,
+                  MPI_Comm comm, MPI_Comm* intercomm, int* errcodes)
+WEFT_MPI_FUNCTION(Comm_spawn_multiple, int count, char** commands, char*** argv, const int maxprocs[],
+                  const MPI_Info info[], int root, MPI_Comm comm, MPI_Comm* intercomm, int* errcodes)
+WEFT_MPI_FUNCTION(Lookup_name, const char* service_name, MPI_Info info, char* port_name)
+WEFT_MPI_FUNCTION(Open_port, MPI_Info info, char* port_name)
+WEFT_MPI_FUNCTION(Publish_name, const char* service_name, MPI_Info info, const char* port_name)
+WEFT_MPI_FUNCTION(Unpublish_name, const char* service_name, MPI_Info info, const char* port_name)
+
+/* Files */
+WEFT_MPI_FUNCTION(File_call_errhandler, MPI_File fh, int errorcode)
+WEFT_MPI_FUNCTION(File_close, MPI_File* fh)
+WEFT_MPI_FUNCTION(File_create_errhandler, MPI_File_errhandler_function* file_errhandler_fn,
+                  MPI_Errhandler* errhandler)
+WEFT_MPI_FUNCTION(File_delete, const char* filename, MPI_Info info)
+WEFT_MPI_FUNCTION(File_get_amode, MPI_File fh, int* amode)
+WEFT_MPI_FUNCTION(File_get_atomicity, MPI_File fh, int* flag)
+WEFT_MPI_FUNCTION(File_get_byte_offset, MPI_File fh, MPI_Offset offset, MPI_Offset* disp)
+WEFT_MPI_FUNCTION(File_get_errhandler, MPI_File file, MPI_Errhandler* errhandler)
+WEFT_MPI_FUNCTION(File_get_group, MPI_File fh, MPI_Group* group)
+WEFT_MPI_FUNCTION(File_get_info, MPI_File fh, MPI_Info* info_used)
+WEFT_MPI_FUNCTION(File_get_position, MPI_File fh, MPI_Offset* offset)
+WEFT_MPI_FUNCTION(File_get_position_shared, MPI_File fh, MPI_Offset* offset)
+WEFT_MPI_FUNCTION(File_get_size, MPI_File fh, MPI_Offset* size)
+WEFT_MPI_FUNCTION(File_get_view, MPI_File fh, MPI_Offset* disp, MPI_Datatype* etype, MPI_Datatype* filetype,
+                  char* datarep)
+WEFT_MPI_FUNCTION(File_open, MPI_Comm comm, const char* filename, int amode, MPI_Info info, MPI_File* fh)
+WEFT_MPI_FUNCTION(File_preallocate, MPI_File fh, MPI_Offset size)
+WEFT_MPI_FUNCTION(File_read_all_end, MPI_File fh, void* buf, MPI_Status* status)
+WEFT_MPI_FUNCTION(File_read_at_all_end, MPI_File fh, void* buf, MPI_Status* status)
+WEFT_MPI_FUNCTION(File_read_ordered_end, MPI_File fh, void* buf, MPI_Status* status)
+WEFT_MPI_FUNCTION(File_seek, MPI_File fh, MPI_Offset offset, int whence)
+WEFT_MPI_FUNCTION(File_seek_shared, MPI_File fh, MPI_Offset offset, int whence)
+WEFT_MPI_FUNCTION(File_set_atomicity, MPI_File fh, int flag)
+WEFT_MPI_FUNCTION(File_set_errhandler, MPI_File file, MPI_Errhandler errhandler)
+WEFT_MPI_FUNCTION(File_set_info, MPI_File fh, MPI_Info info)
+WEFT_MPI_FUNCTION(File_set_size, MPI_File fh, MPI_Offset size)
+WEFT_MPI_FUNCTION(File_set_view, MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype,
+                  const char* datarep, MPI_Info info)
+WEFT_MPI_FUNCTION(File_sync, MPI_File fh)
+WEFT_MPI_FUNCTION(File_write_all_end, MPI_File fh, const void* buf, MPI_Status* status)
+WEFT_MPI_FUNCTION(File_write_at_all_end, MPI_File fh, const void* buf, MPI_Status* status)
+WEFT_MPI_FUNCTION(File_write_ordered_end, MPI_File fh, const void* buf, MPI_Status* status)
+WEFT_MPI_FUNCTION(Register_datarep, const char* datarep, MPI_Datarep_conversion_function* read_conversion_fn,
+                  MPI_Datarep_conversion_function* write_conversion_fn,
+                  MPI_Datarep_extent_function* dtype_file_extent_fn, void* extra_state)
+WEFT_MPI_FUNCTION(Register_datarep_c, const char* datarep,
+                  MPI_Datarep_conversion_function_c* read_conversion_fn,
+                  MPI_Datarep_conversion_function_c* write_conversion_fn,
+                  MPI_Datarep_extent_function* dtype_file_extent_fn, void* extra_state)
+
 /* Handles and statuses as integers */
 WEFT_MPI_HANDLE(MPI_Comm, Comm)
 WEFT_MPI_HANDLE(MPI_Errhandler, Errhandler)
@@ -373,9 +456,11 @@ WEFT_MPI_FUNCTION(Type_struct, int count, const int blocklengths[], const MPI_Ai
 #undef WEFT_DISP
 #undef WEFT_BYTES
 
-#define WEFT_MPI_UNSUPPORTED WEFT_MPI_FUNCTION
-#include "mpi_unsupported.h"
-#undef WEFT_MPI_UNSUPPORTED
+#include "mpi_tools.h"
+#ifdef MPI_ABI_VERSION
+#include "mpi_extensions.h"
+#endif
+
 #undef WEFT_MPI_COLLECTIVE
 #undef WEFT_MPI_HANDLE
 #undef WEFT_MPI_FUNCTION
