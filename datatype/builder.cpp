@@ -1,5 +1,5 @@
-// Compiling a type map into loops. A body is nested only where it is run at least twice, so each level at
-// least doubles the size and no program is more than 63 deep.
+// Compiling a type map into loops. A type takes time and memory in proportion to its own pieces, however
+// large they are.
 #include "datatype/checked.hpp"
 #include "datatype/datatype.hpp"
 
@@ -8,13 +8,15 @@ namespace {
 
 // A body this short is written out at each use, so that its blocks can join their neighbours.
 constexpr std::size_t short_body_steps = 2;
-// A signature is walked by recursion, and this much fits on a thread's stack.
-constexpr std::size_t deepest_signature = 16384;
+// One up to this long is written out unless it is being repeated, which keeps programs shallow.
+constexpr std::size_t medium_body_steps = 32;
+// Signatures and programs are walked by recursion, and this much fits on a thread's stack.
+constexpr std::size_t deepest_nesting = 16384;
 
-bool is_single_block(const Loop& step) { return step.count == 1 && step.body_length == 0; }
+bool is_single_block(const Loop& step) { return step.count == 1 && !step.body; }
 
 void join_adjacent_turns(Loop& step) {
-  if (step.body_length != 0 || step.stride != static_cast<std::int64_t>(step.bytes)) return;
+  if (step.body || step.stride != static_cast<std::int64_t>(step.bytes)) return;
   step.bytes *= step.count;
   step.count = 1;
 }
@@ -27,8 +29,7 @@ bool absorb(Loop& last, const Loop& next) {
     last.bytes += next.bytes;
     return true;
   }
-  if (last.bytes != next.bytes || last.body != next.body || last.body_length != next.body_length)
-    return false;
+  if (last.bytes != next.bytes || last.body.get() != next.body.get()) return false;
   const std::int64_t stride = last.count == 1 ? distance : last.stride;
   std::int64_t reach;
   if (__builtin_mul_overflow(last.count, stride, &reach) || reach != distance) return false;
@@ -53,16 +54,32 @@ void DatatypeBuilder::add(const Datatype& item, std::int64_t offset, std::size_t
 void DatatypeBuilder::add_bounds(const Datatype& item, std::int64_t offset, std::size_t count,
                                  std::int64_t stride) {
   Datatype& type = *type_;
-  if (item.has_set_bounds_) {
-    const Bounds bounds = checked.repeat(item.bounds_, offset, count, stride);
-    type.bounds_ = type.has_set_bounds_ ? checked.join(type.bounds_, bounds) : bounds;
-    type.has_set_bounds_ = true;
-  }
   if (item.size_ != 0) {
     const Bounds bounds = checked.repeat(item.true_bounds_, offset, count, stride);
     type.true_bounds_ = type.size_ != 0 ? checked.join(type.true_bounds_, bounds) : bounds;
     type.alignment_ = std::max(type.alignment_, item.alignment_);
   }
+  const bool keeps_set_bounds = rule_ == BoundsRule::values || rule_ == BoundsRule::aligned_pieces;
+  const bool sets_low = keeps_set_bounds && item.has_set_low_;
+  const bool sets_high = keeps_set_bounds && item.has_set_high_;
+  if (rule_ == BoundsRule::values && !sets_low && !sets_high) return;
+
+  const Bounds piece = checked.repeat(item.bounds_, offset, count, stride);
+  const bool first = !std::exchange(has_bounds_, true);
+  const Bounds both = first ? piece : checked.join(type.bounds_, piece);
+  if (sets_low || !type.has_set_low_) type.bounds_.low = sets_low == type.has_set_low_ ? both.low : piece.low;
+  if (sets_high || !type.has_set_high_)
+    type.bounds_.high = sets_high == type.has_set_high_ ? both.high : piece.high;
+  type.has_set_low_ |= sets_low;
+  type.has_set_high_ |= sets_high;
+  if (rule_ == BoundsRule::aligned_pieces && !type.has_set_high_) pad();
+}
+
+void DatatypeBuilder::pad() {
+  Bounds& bounds = type_->bounds_;
+  const std::int64_t excess = bounds.width() % type_->alignment_;
+  if (excess != 0)
+    bounds = checked.join(bounds, {bounds.low, checked.add(bounds.high, type_->alignment_ - excess)});
 }
 
 void DatatypeBuilder::add_signature(const Datatype& item, std::size_t count) {
@@ -77,8 +94,8 @@ void DatatypeBuilder::add_signature(const Datatype& item, std::size_t count) {
     count *= item.parts_[0].count;
   }
   type.signature_depth_ = std::max(type.signature_depth_, part->signature_depth_ + 1);
-  if (type.signature_depth_ > deepest_signature)
-    fail(Errc::invalid, "structs of mixed values may be nested only %zu deep", deepest_signature);
+  if (type.signature_depth_ > deepest_nesting)
+    fail(Errc::invalid, "structs of mixed values may be nested only %zu deep", deepest_nesting);
   if (!type.parts_.empty() && type.parts_.back().type.get() == part) {
     type.parts_.back().count += count;
   } else {
@@ -88,68 +105,47 @@ void DatatypeBuilder::add_signature(const Datatype& item, std::size_t count) {
 
 void DatatypeBuilder::add_steps(const Datatype& item, std::int64_t offset, std::size_t count,
                                 std::int64_t stride) {
-  const std::span<const Loop> body = std::span(item.program_).subspan(item.top_);
-  const auto [place, first_use] = copies_.try_emplace(&item);
-  Copy& copy = place->second;
-  if (first_use) copy.inner = copy_steps(item, 0, item.top_, type_->program_.size());
+  const std::span<const Loop> steps = item.steps();
+  const bool repeated = std::exchange(last_item_, &item) == &item;
   const auto moved = [&](Loop step) {
     step.offset = checked.add(step.offset, offset);
-    if (step.body_length != 0) step.body += copy.inner;
     return step;
   };
 
-  if (count == 1 && (first_use || body.size() <= short_body_steps)) {
-    for (const Loop& step : body) append(moved(step));
+  if (count == 1 && steps.size() <= (repeated ? short_body_steps : medium_body_steps)) {
+    for (const Loop& step : steps) append(moved(step));
     return;
   }
-  if (body.size() == 1) {
-    Loop step = moved(body[0]);
+  if (steps.size() == 1) {
+    Loop step = moved(steps[0]);
     if (step.count == 1) step.stride = stride;
     if (step.count == 1 || Datatype::advanced(0, step.count, step.stride) == stride) {
       step.count *= count;
-      return append(step);
+      return append(std::move(step));
     }
   }
-  if (copy.top < 0) copy.top = copy_steps(item, item.top_, item.program_.size(), copy.inner);
-  append({.offset = offset,
-          .stride = stride,
-          .count = count,
-          .bytes = item.size_,
-          .body = static_cast<std::uint32_t>(copy.top),
-          .body_length = static_cast<std::uint32_t>(body.size())});
-}
-
-std::uint32_t DatatypeBuilder::copy_steps(const Datatype& item, std::size_t first, std::size_t last,
-                                          std::uint32_t inner) {
-  std::vector<Loop>& program = type_->program_;
-  const std::size_t start = program.size();
-  for (Loop step : std::span(item.program_).subspan(first, last - first)) {
-    if (step.body_length != 0) step.body += inner;
-    program.push_back(step);
-  }
-  return start;
+  append({.offset = offset, .stride = stride, .count = count, .bytes = item.size_, .body = item.body_});
 }
 
 void DatatypeBuilder::append(Loop step) {
   join_adjacent_turns(step);
-  if (top_.empty() || !absorb(top_.back(), step)) top_.push_back(step);
+  std::vector<Loop>& steps = body_->steps;
+  if (steps.empty() || !absorb(steps.back(), step)) steps.push_back(std::move(step));
 }
 
 Ref<const Datatype> DatatypeBuilder::finish(Element pair) {
   Datatype& type = *type_;
-  if (type.program_.size() + top_.size() > UINT32_MAX) fail(Errc::invalid, "a datatype has too many blocks");
-  type.top_ = type.program_.size();
-  type.program_.reserve(type.top_ + top_.size());
   std::uint64_t before = 0;
-  for (Loop& step : top_) {
+  for (Loop& step : body_->steps) {
     step.before = before;
     before += step.count * step.bytes;
-    type.program_.push_back(step);
+    if (step.body) body_->depth = std::max(body_->depth, step.body->depth + 1);
   }
-  if (!type.has_set_bounds_) {
-    const std::int64_t extent = checked.add(round_up(type.true_bounds_.width(), type.alignment_), 0);
-    type.bounds_ = {type.true_bounds_.low, checked.add(type.true_bounds_.low, extent)};
-  }
+  if (body_->depth > deepest_nesting)
+    fail(Errc::invalid, "structs of many blocks may be nested only %zu deep", deepest_nesting);
+  type.body_ = body_;
+  if (rule_ == BoundsRule::values && !has_bounds_) type.bounds_ = type.true_bounds_;
+  if (rule_ == BoundsRule::padded_pieces || (rule_ == BoundsRule::values && !has_bounds_)) pad();
   if (pair != Element::mixed) type.element_ = pair;
   type.seal();
   return type_;

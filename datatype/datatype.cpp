@@ -11,15 +11,18 @@ Ref<const Datatype> Datatype::basic(Element element, std::size_t external_bytes)
   type->bounds_ = type->true_bounds_ = {0, static_cast<std::int64_t>(bytes)};
   type->element_ = element;
   type->alignment_ = is_complex(element) ? bytes / 2 : bytes;
-  type->program_ = {Loop{.bytes = bytes}};
+  const auto body = make_ref<Body>();
+  body->steps.push_back({.bytes = bytes});
+  type->body_ = body;
   type->value_count_ = 1;
   type->external_bytes_ = external_bytes != 0 ? external_bytes : bytes;
   type->seal();
   return type;
 }
 
-Ref<const Datatype> Datatype::strided(const Datatype& item, std::size_t count, std::int64_t stride) {
-  DatatypeBuilder builder;
+Ref<const Datatype> Datatype::strided(const Datatype& item, std::size_t count, std::int64_t stride,
+                                      BoundsRule rule) {
+  DatatypeBuilder builder(rule);
   builder.add(item, 0, count, stride);
   return builder.finish();
 }
@@ -27,31 +30,35 @@ Ref<const Datatype> Datatype::strided(const Datatype& item, std::size_t count, s
 Ref<const Datatype> Datatype::resized(const Datatype& item, std::int64_t lower_bound, std::int64_t extent) {
   const Ref<Datatype> type = new Datatype(item);
   type->bounds_ = {lower_bound, checked.add(lower_bound, extent)};
-  type->has_set_bounds_ = true;
+  type->has_set_low_ = type->has_set_high_ = true;
   type->seal();
   return type;
 }
 
+Ref<const Datatype> Datatype::marker(bool upper) {
+  const Ref<Datatype> type = new Datatype(*DatatypeBuilder().finish());
+  (upper ? type->has_set_high_ : type->has_set_low_) = true;
+  return type;
+}
+
 void Datatype::seal() {
-  const std::uint32_t length = program_.size() - top_;
-  items_ = {.stride = extent(), .bytes = size_, .body = top_, .body_length = length};
+  items_ = {.stride = extent(), .bytes = size_, .body = body_};
   contiguous_items_ = size_ == 0 ? SIZE_MAX : 0;
-  if (length != 1) return;
+  if (steps().size() != 1) return;
 
   // Where one item's only loop runs on into the next item's, the two levels are one.
-  const Loop& only = program_.back();
+  const Loop& only = steps()[0];
   if (only.count == 1 || advanced(0, only.count, only.stride) == extent()) {
     items_ = only;
     if (only.count == 1) items_.stride = extent();
   }
-  if (only.count == 1 && only.body_length == 0)
+  if (only.count == 1 && !only.body)
     contiguous_items_ = extent() == static_cast<std::int64_t>(size_) ? SIZE_MAX : 1;
 }
 
-const Loop* Datatype::step_at(const Loop& loop, std::size_t skip) const {
-  const Loop* body = &program_[loop.body];
+const Loop* Datatype::step_at(const Loop& loop, std::size_t skip) {
   const auto starts_by_then = [skip](const Loop& step) { return step.before <= skip; };
-  return std::partition_point(body, body + loop.body_length, starts_by_then) - 1;
+  return &std::ranges::partition_point(loop.body->steps, starts_by_then)[-1];
 }
 
 Bounds Datatype::true_bounds(std::size_t count) const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
+#include <span>
 #include <vector>
 
 #include "datatype/buffer.hpp"
@@ -32,15 +32,30 @@ struct Bounds {
   std::int64_t high = 0;
 };
 
-// One step of a type's program. Each of its turns is a plain block, or else runs a body of earlier steps.
+struct Body;
+
+// One step of a type's program. Each of its turns is a plain block, or else runs a body of steps.
 struct Loop {
   std::int64_t offset = 0;  // of the first turn, from the start of the enclosing one
   std::int64_t stride = 0;
   std::uint64_t count = 1;
   std::uint64_t bytes = 0;   // packed by one turn
   std::uint64_t before = 0;  // packed by the earlier steps of the enclosing body
-  std::uint32_t body = 0;
-  std::uint32_t body_length = 0;  // zero for a plain block
+  Ref<const Body> body;      // null for a plain block
+};
+
+// The steps of one item, which every type that is built on it shares.
+struct Body : Counted {
+  std::vector<Loop> steps;
+  std::size_t depth = 1;
+};
+
+// How the bounds of a new type follow from those of its pieces. Libraries read the standard differently.
+enum class BoundsRule : std::uint8_t {
+  values,         // the bounds that have been set, or else those of the values, padded to their alignment
+  pieces,         // those of the pieces, set or not
+  padded_pieces,  // the same, padded at the end
+  aligned_pieces  // those that have been set, or else those of the pieces, padded after each
 };
 
 // It never changes once built, and lives on the heap. Building one whose size or bounds pass 63 bits throws
@@ -56,10 +71,14 @@ class Datatype : public Counted {
   // One value, not a pair. `external_bytes` is its size in external32, where that differs.
   static Ref<const Datatype> basic(Element element, std::size_t external_bytes = 0);
   // `count` items, `stride` bytes apart.
-  static Ref<const Datatype> strided(const Datatype& item, std::size_t count, std::int64_t stride);
-  static Ref<const Datatype> contiguous(const Datatype& item, std::size_t count) {
-    return strided(item, count, item.extent());
+  static Ref<const Datatype> strided(const Datatype& item, std::size_t count, std::int64_t stride,
+                                     BoundsRule rule = BoundsRule::values);
+  static Ref<const Datatype> contiguous(const Datatype& item, std::size_t count,
+                                        BoundsRule rule = BoundsRule::values) {
+    return strided(item, count, item.extent(), rule);
   }
+  // A type with no values that sets one bound of any type that it is a piece of.
+  static Ref<const Datatype> marker(bool upper);
   static Ref<const Datatype> resized(const Datatype& item, std::int64_t lower_bound, std::int64_t extent);
 
   std::size_t size() const { return size_; }  // packed bytes of one item
@@ -69,7 +88,7 @@ class Datatype : public Counted {
   // The bytes that `count` items touch lie within these. Throws Errc::out_of_range if they, or the packed
   // size, pass 63 bits.
   Bounds true_bounds(std::size_t count) const;
-  std::size_t program_steps() const { return program_.size(); }
+  std::span<const Loop> steps() const { return body_->steps; }
   // The kind of all its values, or Element::mixed.
   Element element() const { return element_; }
 
@@ -111,8 +130,8 @@ class Datatype : public Counted {
     return static_cast<std::int64_t>(offset + turns * stride);
   }
   template <class Visit>
-  void walk(const Loop& loop, std::int64_t origin, std::size_t skip, std::size_t size, Visit& visit) const;
-  const Loop* step_at(const Loop& loop, std::size_t skip) const;
+  static void walk(const Loop& loop, std::int64_t origin, std::size_t skip, std::size_t size, Visit& visit);
+  static const Loop* step_at(const Loop& loop, std::size_t skip);
   // Derives what moving data needs from the program and the bounds.
   void seal();
 
@@ -121,10 +140,10 @@ class Datatype : public Counted {
   Bounds true_bounds_;
   Bounds bounds_;
   Element element_ = Element::mixed;
-  bool has_set_bounds_ = false;  // by resizing it or any part of it
+  bool has_set_low_ = false;  // by resizing it or any part of it, or by a marker
+  bool has_set_high_ = false;
   std::uint32_t alignment_ = 1;
-  std::uint32_t top_ = 0;  // where the outermost body starts; it ends the program
-  std::vector<Loop> program_;
+  Ref<const Body> body_;
   Loop items_;  // an endless loop over consecutive items
   std::vector<Part> parts_;
   std::size_t signature_depth_ = 0;
@@ -135,7 +154,8 @@ class Datatype : public Counted {
 // Makes a type from pieces in packed order. The items given to it must outlive it.
 class DatatypeBuilder {
  public:
-  DatatypeBuilder() : type_(new Datatype) {}
+  explicit DatatypeBuilder(BoundsRule rule = BoundsRule::values)
+      : rule_(rule), type_(new Datatype), body_(new Body) {}
 
   void add(const Datatype& item, std::int64_t offset, std::size_t count, std::int64_t stride);
   void add(const Datatype& item, std::int64_t offset, std::size_t count = 1) {
@@ -145,21 +165,17 @@ class DatatypeBuilder {
   Ref<const Datatype> finish(Element pair = Element::mixed);
 
  private:
-  // Where an item's steps were copied to in the new program.
-  struct Copy {
-    std::uint32_t inner;
-    std::int64_t top = -1;
-  };
-
   void add_bounds(const Datatype& item, std::int64_t offset, std::size_t count, std::int64_t stride);
   void add_signature(const Datatype& item, std::size_t count);
   void add_steps(const Datatype& item, std::int64_t offset, std::size_t count, std::int64_t stride);
-  std::uint32_t copy_steps(const Datatype& item, std::size_t first, std::size_t last, std::uint32_t inner);
   void append(Loop step);
+  void pad();
 
+  BoundsRule rule_;
+  bool has_bounds_ = false;
   Ref<Datatype> type_;
-  std::vector<Loop> top_;
-  std::unordered_map<const Datatype*, Copy> copies_;
+  Ref<Body> body_;
+  const Datatype* last_item_ = nullptr;
 };
 
 // Copies `count` blocks of `bytes` each. Either side is packed if its stride equals `bytes`.
@@ -167,8 +183,7 @@ void copy_strided(void* to, std::int64_t to_stride, const void* from, std::int64
                   std::size_t count, std::size_t bytes);
 
 template <class Visit>
-void Datatype::walk(const Loop& loop, std::int64_t origin, std::size_t skip, std::size_t size,
-                    Visit& visit) const {
+void Datatype::walk(const Loop& loop, std::int64_t origin, std::size_t skip, std::size_t size, Visit& visit) {
   std::int64_t at = advanced(origin, 1, loop.offset);
   if (skip >= loop.bytes) {
     at = advanced(at, skip / loop.bytes, loop.stride);
@@ -177,13 +192,13 @@ void Datatype::walk(const Loop& loop, std::int64_t origin, std::size_t skip, std
   while (size != 0) {
     const std::size_t piece = size < loop.bytes - skip ? size : loop.bytes - skip;
     std::size_t turns = 1;
-    if (loop.body_length != 0) {
-      const Loop* step = skip == 0 ? &program_[loop.body] : step_at(loop, skip);
+    if (loop.body) {
+      const Loop* step = skip == 0 ? loop.body->steps.data() : step_at(loop, skip);
       skip -= step->before;
       for (std::size_t left = piece; left != 0; ++step, skip = 0) {
         const std::size_t whole = step->count * step->bytes;
         const std::size_t share = left < whole - skip ? left : whole - skip;
-        if (share == whole && step->body_length == 0) {
+        if (share == whole && !step->body) {
           visit(Run{advanced(at, 1, step->offset), step->stride, step->count, step->bytes});
         } else {
           walk(*step, at, skip, share, visit);

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include <complex>
 
 #include "datatype/external32.hpp"
@@ -114,6 +116,20 @@ TEST(Datatype, CountsValuesAndConvertsThemInSignatureOrder) {
   }
 }
 
+// A body that several of them share counts once.
+std::size_t count_steps(const std::vector<Ref<const Datatype>>& types) {
+  std::vector<std::span<const Loop>> bodies;
+  bodies.reserve(types.size());
+  for (const auto& type : types) bodies.push_back(type->steps());
+  std::set<const Loop*> steps;
+  for (std::size_t next = 0; next < bodies.size(); ++next) {
+    for (const Loop& step : std::span(bodies[next])) {
+      if (steps.insert(&step).second && step.body) bodies.emplace_back(step.body->steps);
+    }
+  }
+  return steps.size();
+}
+
 TEST(Datatype, ProgramDoesNotGrowWithCounts) {
   const auto nest = [](std::size_t count) {
     DatatypeBuilder record;
@@ -125,7 +141,24 @@ TEST(Datatype, ProgramDoesNotGrowWithCounts) {
     for (int level = 0; level < 2; ++level) type = Datatype::strided(*type, count, type->extent() + 8);
     return type;
   };
-  EXPECT_EQ(nest(3)->program_steps(), nest(100'000)->program_steps());
+  EXPECT_EQ(count_steps({nest(3)}), count_steps({nest(100'000)}));
+}
+
+TEST(Datatype, NestedStructsTakeStepsInProportionToTheirNumber) {
+  const auto number = Datatype::basic(Element::int32);
+  std::vector<Ref<const Datatype>> chain{number};
+  std::vector<std::int64_t> places{0};
+  while (chain.size() < 5000) {
+    places.push_back(places.back() + 8 + 4 * (chain.size() * chain.size() % 7));
+    DatatypeBuilder builder;
+    builder.add(*chain.back(), 0);
+    builder.add(*number, places.back());
+    chain.push_back(builder.finish());
+  }
+  EXPECT_LT(count_steps(chain), 33 * chain.size());
+  std::vector<std::int64_t> visited;
+  chain.back()->for_each_block(0, chain.back()->size(), [&](auto at, auto) { visited.push_back(at); });
+  EXPECT_EQ(visited, places);
 }
 
 TEST(Datatype, RegularBlocksBecomeOneRun) {

@@ -1,4 +1,6 @@
 // The constructors of derived datatypes.
+#include <unordered_map>
+
 #include "api/mpi/datatype/types.hpp"
 #include "api/mpi/entry.hpp"
 #include "api/mpi/numbers.hpp"
@@ -179,7 +181,83 @@ void make_resized(bool large_form, MPI_Datatype oldtype, MPI_Count lb, MPI_Count
   draft.finish(Datatype::resized(draft.record_type(oldtype), lb, extent));
 }
 
+// Calls the recipe's constructor again, on other old types.
+void follow_recipe(const Recipe& recipe, const MPI_Datatype* old, MPI_Datatype* made) {
+  const bool large = !recipe.large_counts.empty();
+  const int* integers = recipe.integers.data();
+  const MPI_Aint* addresses = recipe.addresses.data();
+  const MPI_Count* large_counts = recipe.large_counts.data();
+  const auto next = [](auto*& list, MPI_Count n) { return std::exchange(list, list + n); };
+  const auto counts = [&](MPI_Count n) { return large ? Numbers(next(large_counts, n)) : next(integers, n); };
+  const auto bytes = [&](MPI_Count n) { return large ? counts(n) : next(addresses, n); };
+  switch (const int combiner = recipe.combiner) {
+    case MPI_COMBINER_CONTIGUOUS: return make_contiguous(counts(1)[0], *old, made);
+    case MPI_COMBINER_VECTOR:
+    case MPI_COMBINER_HVECTOR: {
+      const Numbers shape = counts(2);
+      const Numbers stride = combiner == MPI_COMBINER_VECTOR ? counts(1) : bytes(1);
+      return make_vector(combiner, shape[0], shape[1], stride[0], *old, made);
+    }
+    case MPI_COMBINER_RESIZED: {
+      const Numbers bounds = bytes(2);
+      return make_resized(true, *old, bounds[0], bounds[1], made);
+    }
+    case MPI_COMBINER_SUBARRAY: {
+      const int n = *integers++;
+      const Numbers sizes = counts(n), subsizes = counts(n), starts = counts(n);
+      return make_subarray(n, sizes, subsizes, starts, *integers, *old, made);
+    }
+    case MPI_COMBINER_DARRAY: {
+      const int* head = next(integers, 3);
+      const int n = head[2];
+      const Numbers sizes = counts(n);
+      const int *distribs = next(integers, n), *dargs = next(integers, n), *psizes = next(integers, n);
+      return make_darray(head[0], head[1], n, sizes, distribs, dargs, psizes, *integers, *old, made);
+    }
+    default: {
+      const MPI_Count n = counts(1)[0];
+      const bool alike = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
+      const Numbers lengths = alike ? counts(1)[0] : counts(n);
+      const bool in_items = combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
+      return make_blocks(combiner, n, lengths, in_items ? counts(n) : bytes(n), old, made);
+    }
+  }
+}
+
 }  // namespace
+
+// Types share their parts and nest to any depth, so each is rebuilt once, and without recursion.
+Ref<const Datatype> rebuild_layout(const Type& type,
+                                   const std::function<Ref<const Datatype>(const Type&)>& substitute) {
+  struct Rebuilt : std::unordered_map<const Type*, MPI_Datatype> {
+    ~Rebuilt() {
+      for (const auto& entry : *this) types.remove(entry.second);
+    }
+  } rebuilt;
+  for (std::vector<const Type*> pending{&type}; !pending.empty();) {
+    const Type* next = pending.back();
+    if (rebuilt.contains(next)) {
+      pending.pop_back();
+    } else if (next->predefined) {
+      rebuilt.emplace(next, add_type(make_ref<Type>(substitute(*next), nullptr)));
+    } else {
+      std::vector<MPI_Datatype> old;
+      for (const Ref<const Type>& part : next->recipe->types) {
+        const auto found = rebuilt.find(part.get());
+        found == rebuilt.end() ? pending.push_back(part.get()) : old.push_back(found->second);
+      }
+      if (pending.back() != next) continue;
+      MPI_Datatype made = MPI_DATATYPE_NULL;
+      if (next->recipe->combiner == MPI_COMBINER_DUP) {
+        made = add_type(make_ref<Type>(types.get(old[0]).layout, nullptr));
+      } else {
+        follow_recipe(*next->recipe, old.data(), &made);
+      }
+      rebuilt.emplace(next, made);
+    }
+  }
+  return types.get(rebuilt.at(&type)).layout;
+}
 
 #define WEFT_TYPE_CONSTRUCTOR(name, parameters, ...)                       \
   WEFT_MPI_COUNTED(name, (WEFT_UNWRAP parameters, MPI_Datatype * newtype), \

@@ -58,15 +58,6 @@ struct ContentsArray {
   MPI_Count room = 0;
 };
 
-// The program frees each derived type that it gets back, so that is a new object.
-MPI_Datatype handle_for_part(const Type& part) {
-  if (part.predefined) return part.handle;
-  const auto copy = make_ref<Type>(part.layout, part.recipe);
-  copy->name = part.name;
-  if (part.committed) copy->commit();
-  return add_type(copy);
-}
-
 void return_contents(MPI_Datatype datatype, Form form, ContentsArray<int> integers,
                      ContentsArray<MPI_Aint> addresses, ContentsArray<MPI_Count> large_counts,
                      ContentsArray<MPI_Datatype> datatypes) {
@@ -108,6 +99,14 @@ void Type::commit() {
 }
 
 MPI_Datatype add_type(const Ref<Type>& type) { return type->handle = types.add(type); }
+
+MPI_Datatype handle_for_part(const Type& part) {
+  if (part.predefined) return part.handle;
+  const auto copy = make_ref<Type>(part.layout, part.recipe);
+  copy->name = part.name;
+  if (part.committed) copy->commit();
+  return add_type(copy);
+}
 
 MPI_Count bytes_of_items(const char* count_name, MPI_Count count, std::size_t item_bytes) {
   check_count(count_name, count);

@@ -1,6 +1,7 @@
 // Datatypes and operations, as the other chapters see them.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -57,6 +58,11 @@ inline constinit HandleTable<Type, MPI_Datatype> types{
     {MPI_ERR_TYPE, "datatype", "datatype", "MPI_DATATYPE_NULL"}};
 
 MPI_Datatype add_type(const Ref<Type>& type);
+// For a call that gives a type back. The program frees a derived one, so that is a new object.
+MPI_Datatype handle_for_part(const Type& part);
+// The layout that `type` would have if each predefined type in it had the one that `substitute` gives.
+Ref<const Datatype> rebuild_layout(const Type& type,
+                                   const std::function<Ref<const Datatype>(const Type&)>& substitute);
 
 // A type that data is moved with, which must be committed. `argument` names it in errors.
 inline const Datatype& type_of(MPI_Datatype datatype, const char* argument = "datatype") {
