@@ -33,7 +33,8 @@ void HandleSlots::fail_handle(HandleBits bits, const char* argument) const {
   const HandleBits null_handles[] = {
       bits_of(MPI_COMM_NULL),    bits_of(MPI_DATATYPE_NULL), bits_of(MPI_ERRHANDLER_NULL),
       bits_of(MPI_GROUP_NULL),   bits_of(MPI_INFO_NULL),     bits_of(MPI_MESSAGE_NULL),
-      bits_of(MPI_REQUEST_NULL), bits_of(MPI_OP_NULL),       bits_of(MPI_WIN_NULL)};
+      bits_of(MPI_REQUEST_NULL), bits_of(MPI_OP_NULL),       bits_of(MPI_WIN_NULL),
+      bits_of(MPI_FILE_NULL),    bits_of(MPI_SESSION_NULL)};
   if (std::count(std::begin(null_handles), std::end(null_handles), bits)) {
     fail(kind_.error_class, "%s is %s, but must be a valid %s", argument, kind_.null_name, kind_.noun);
   }

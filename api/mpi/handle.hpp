@@ -1,5 +1,4 @@
-// Handles index tables, so a stale one is an error and not a crash. A handle is a pointer type in the
-// standard ABI and an int in MPICH's: never overload or switch on one, and never make one constexpr.
+// Handles index tables, so a stale one is an error and not a crash.
 #pragma once
 
 #include <cstdint>
@@ -11,17 +10,20 @@
 
 namespace weft::mpi {
 
-using HandleBits = std::conditional_t<std::is_pointer_v<MPI_Comm>, std::uintptr_t, std::uint32_t>;
+using HandleBits = std::uintptr_t;
 
 template <class Handle>
 HandleBits bits_of(Handle handle) {
-  return (HandleBits)(std::uintptr_t)handle;
+  return (HandleBits)handle;
 }
 
 template <class Handle>
 Handle handle_from(std::uintptr_t bits) {
   return (Handle)bits;
 }
+
+// The bits that a handle may use. A program whose handles are ints narrows it before any is made.
+inline constinit HandleBits handle_mask = ~HandleBits{0};
 
 // What a table's errors say: {MPI_ERR_COMM, "comm", "communicator", "MPI_COMM_NULL"}.
 struct HandleKind {
@@ -31,7 +33,7 @@ struct HandleKind {
   const char* null_name;
 };
 
-// The low 24 bits of a handle are its slot; predefined handles of both ABIs fall on distinct reserved slots.
+// The low 24 bits of a handle are its slot; predefined handles are the numbers of reserved slots.
 // Other handles have bits 30 and 31 set, and count the uses of their slot in all remaining bits.
 class HandleSlots {
  public:
@@ -43,7 +45,7 @@ class HandleSlots {
  protected:
   static constexpr HandleBits index_mask = (1 << 24) - 1;
   static constexpr HandleBits made_mark = 0xc0000000;
-  static constexpr std::uint32_t reserved_slots = std::is_pointer_v<MPI_Comm> ? 0x400 : 0x2100;
+  static constexpr std::uint32_t reserved_slots = 0x400;
 
   // A free slot has the index of the next free one in place of its own, so no handle matches it.
   struct Slot {
@@ -68,7 +70,7 @@ class HandleSlots {
     return slot;
   }
   void free_slot(HandleBits bits) {
-    slots_[bits & index_mask].bits = ((bits | index_mask) + 1) | made_mark | first_free_;
+    slots_[bits & index_mask].bits = (((bits | index_mask) + 1) & handle_mask) | made_mark | first_free_;
     first_free_ = bits & index_mask;
   }
   [[gnu::cold, gnu::noinline]] void grow();

@@ -14,13 +14,14 @@ constexpr HandleSlots no_handles{{}};
 }  // namespace
 
 WEFT_MPI_CONVERSIONS(Comm, MPI_Comm, comms)
-WEFT_MPI_CONVERSIONS(File, MPI_File, no_handles)
 WEFT_MPI_CONVERSIONS(Group, MPI_Group, groups)
 WEFT_MPI_CONVERSIONS(Info, MPI_Info, infos)
 WEFT_MPI_CONVERSIONS(Op, MPI_Op, operators)
 WEFT_MPI_CONVERSIONS(Request, MPI_Request, requests)
-WEFT_MPI_CONVERSIONS(Session, MPI_Session, no_handles)
 WEFT_MPI_CONVERSIONS(Type, MPI_Datatype, types)
+WEFT_MPI_CONVERSIONS(Session, MPI_Session, no_handles)
+
+WEFT_EXPORT void weft_narrow_handles() { handle_mask = UINT32_MAX; }
 
 WEFT_MPI(Address, const void* location, MPI_Aint* address) { return PMPI_Get_address(location, address); }
 
