@@ -2,3 +2,4 @@ libcore_la_SOURCES += \
   datatype/buffer.hpp datatype/builder.cpp datatype/checked.hpp datatype/datatype.cpp datatype/datatype.hpp \
   datatype/element.hpp datatype/external32.cpp datatype/external32.hpp datatype/kernels.cpp datatype/pack.cpp \
   datatype/reduction.cpp datatype/reduction.hpp
+libruntime_la_SOURCES += runtime/runs.cpp runtime/runs.hpp

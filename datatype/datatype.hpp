@@ -8,21 +8,9 @@
 #include "datatype/buffer.hpp"
 #include "datatype/element.hpp"
 #include "runtime/ref.hpp"
+#include "runtime/runs.hpp"
 
 namespace weft {
-
-// base + offset, also where the base is null and the offset is an absolute address.
-inline std::byte* displaced(const void* base, std::int64_t offset) {
-  return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(base) + offset);
-}
-
-// `count` blocks of `bytes` each, the first at `offset` from the buffer's base and the rest `stride` apart.
-struct Run {
-  std::int64_t offset;
-  std::int64_t stride;
-  std::size_t count;
-  std::size_t bytes;
-};
 
 // The offsets [low, high).
 struct Bounds {
@@ -177,10 +165,6 @@ class DatatypeBuilder {
   Ref<Body> body_;
   const Datatype* last_item_ = nullptr;
 };
-
-// Copies `count` blocks of `bytes` each. Either side is packed if its stride equals `bytes`.
-void copy_strided(void* to, std::int64_t to_stride, const void* from, std::int64_t from_stride,
-                  std::size_t count, std::size_t bytes);
 
 template <class Visit>
 void Datatype::walk(const Loop& loop, std::int64_t origin, std::size_t skip, std::size_t size, Visit& visit) {

@@ -36,9 +36,10 @@ bool is_predefined_or_its_duplicate(const Type* type) {
 }
 
 Reduction user_reduction(const Operator& op, Type& type) {
-  if (!type.lease && !type.predefined && !type.freed)
-    type.lease.reset(&type, [](const Type* leased) { types.remove(leased->handle); });
-  return {{op.user.call, op.user.function, bits_of(type.handle), type.lease}, op.commutative, *type.layout};
+  UserFunction user = op.user;
+  user.type_handle = bits_of(type.handle);
+  user.type_lease = lease_handle(type);
+  return {user, op.commutative, *type.layout};
 }
 
 void reduce_local(const void* inbuf, void* inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) {

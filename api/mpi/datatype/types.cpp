@@ -108,6 +108,12 @@ MPI_Datatype handle_for_part(const Type& part) {
   return add_type(copy);
 }
 
+std::shared_ptr<void> lease_handle(Type& type) {
+  if (!type.lease && !type.predefined && !type.freed)
+    type.lease.reset(&type, [](const Type* leased) { types.remove(leased->handle); });
+  return type.lease;
+}
+
 MPI_Count bytes_of_items(const char* count_name, MPI_Count count, std::size_t item_bytes) {
   check_count(count_name, count);
   MPI_Count bytes;

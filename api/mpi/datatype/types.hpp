@@ -60,6 +60,8 @@ inline constinit HandleTable<Type, MPI_Datatype> types{
 MPI_Datatype add_type(const Ref<Type>& type);
 // For a call that gives a type back. The program frees a derived one, so that is a new object.
 MPI_Datatype handle_for_part(const Type& part);
+// Keeps the handle valid for a function of the program's that will be passed it, even if it is freed.
+std::shared_ptr<void> lease_handle(Type& type);
 // The layout that `type` would have if each predefined type in it had the one that `substitute` gives.
 Ref<const Datatype> rebuild_layout(const Type& type,
                                    const std::function<Ref<const Datatype>(const Type&)>& substitute);
