@@ -34,26 +34,27 @@ Settings settings_for(Job& job) {
   return settings;
 }
 
-std::unique_ptr<Profile> start_profile(const Job& job, Engine& engine) {
-  if (!job.wants_profile()) return nullptr;
-  auto profile = std::make_unique<Profile>();
-  engine.start_profile(*profile);
-  return profile;
-}
-
 }  // namespace
 
 Process::Process(Job& joined)
     : job(&joined),
       settings(settings_for(joined)),
       engine({.crowded = static_cast<long>(joined.local_peers().size()) > sysconf(_SC_NPROCESSORS_ONLN)}),
-      profile(start_profile(joined, engine)),
       segments(joined, settings),
       transport(engine, joined, settings),
       memory(transport, &segments),
       pml(transport),
       collectives(pml, &segments),
       world(make_ref<Group>(Peer{0}, 1, joined.size())) {}
+
+Profile& Process::start_profile() {
+  if (profile) return *profile;
+  profile = std::make_unique<Profile>();
+  profile->started_ns = monotonic_ns();
+  engine.start_profile(*profile);
+  pml.start_profile();
+  return *profile;
+}
 
 void Process::connect() {
   const TransportChoice& allowed = settings.transports;
@@ -80,14 +81,14 @@ void Process::connect() {
 Process& Process::acquire(const char* call) {
   try {
     if (!current_) {
-      Ownership::register_process();
+      BiasedLock::register_process();
       // Neither is ever destroyed: the program's exit handlers and other threads may still call in.
       tried_to_join = true;
       job_to_abort_ = join_job().release();
       auto* process = new Process(*job_to_abort_);
       process->connect();
       keep_freed_memory_at_hand();
-      if (process->profile) process->profile->started_ns = monotonic_ns();
+      if (process->job->wants_profile()) process->start_profile();
       current_ = process;
     } else if (current_->users_ == 0) {
       current_->job->rejoin();
@@ -119,7 +120,7 @@ void Process::release(const char* call) {
     }
     process.engine.stop_helper();
     process.segments.serve_peers(false);
-    if (process.profile) {
+    if (process.job->wants_profile()) {
       --process.profile->calls[call].count;  // the entry above only continued the caller's call
       process.send_profile();
     }

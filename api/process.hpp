@@ -33,10 +33,13 @@ class Process {
   // The same with status 1 for an error in `call`, and quietly if it only tells of a lost peer.
   [[noreturn]] static void abort(const char* call, const std::exception& error);
 
+  // Counts calls and traffic from now on, if that has not begun. The engine must be held.
+  Profile& start_profile();
+
   Job* const job;
   const Settings settings;
   Engine engine;
-  const std::unique_ptr<Profile> profile;  // null unless the launcher wants one
+  std::unique_ptr<Profile> profile;  // null until the launcher or a tool wants one
   Segments segments;
   Transport transport;
   RemoteMemory memory;

@@ -10,20 +10,24 @@ namespace weft {
 
 // Keeps one communicator's or team's messages from every other's. Any one member makes it up and tells the
 // others; it holds that member's number and a count, so it needs no agreement, no table, and is never used
-// twice. A new context is a multiple of context_lanes, and its owner may use that many numbers from it up.
+// twice. A new context is a multiple of subcontexts_per_context, and its owner may use that many numbers from
+// it up.
 using ContextId = std::uint64_t;
-inline constexpr ContextId context_lanes = 4;
+inline constexpr ContextId subcontexts_per_context = 4;
+inline constexpr ContextId context_lanes = subcontexts_per_context;
 
 // Contexts that exist from the start.
-inline constexpr ContextId mpi_world_context = 1 * context_lanes;
-inline constexpr ContextId mpi_self_context = 2 * context_lanes;
-inline constexpr ContextId shmem_world_context = 3 * context_lanes;
-inline constexpr ContextId shmem_shared_context = 4 * context_lanes;
-inline constexpr ContextId first_made_context = 64 * context_lanes;
+inline constexpr ContextId mpi_world_context = 1 * subcontexts_per_context;
+inline constexpr ContextId mpi_self_context = 2 * subcontexts_per_context;
+inline constexpr ContextId shmem_world_context = 3 * subcontexts_per_context;
+inline constexpr ContextId shmem_shared_context = 4 * subcontexts_per_context;
+inline constexpr ContextId first_made_context = 64 * subcontexts_per_context;
 
 // A context that each member of a group can work out alone, from a key of at most 61 bits that names the
 // group.
-constexpr ContextId derived_context(std::uint64_t key) { return ContextId{1} << 63 | key * context_lanes; }
+constexpr ContextId derived_context(std::uint64_t key) {
+  return ContextId{1} << 63 | key * subcontexts_per_context;
+}
 
 inline constexpr Rank any_source = -1;
 inline constexpr int any_tag = -1;

@@ -3,9 +3,7 @@
 namespace weft {
 
 Pml::Pml(Transport& transport)
-    : transport_(transport),
-      unusual_(transport.engine().profile() ? 1 : 0),
-      allowances_(transport.job().size(), pml_wire::messages_per_roll_call) {
+    : transport_(transport), allowances_(transport.job().size(), pml_wire::messages_per_roll_call) {
   transport.on_message<&Pml::on_roll_call>(pml_wire::roll_call, *this);
   transport.on_message<&Pml::on_present>(pml_wire::present, *this);
   transport.on_message<&Pml::on_eager>(pml_wire::eager, *this);
@@ -31,7 +29,7 @@ Pml::~Pml() {
 ContextId Pml::make_context() {
   static_assert(max_job_size <= 1 << 20);
   return (ContextId{1} * index_of(transport_.self()) << 43) + first_made_context +
-         contexts_made_++ * context_lanes;
+         contexts_made_++ * subcontexts_per_context;
 }
 
 void Pml::cancel(Transfer& transfer) {

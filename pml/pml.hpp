@@ -30,6 +30,8 @@ class Pml {
   Engine& engine() const { return transport_.engine(); }
 
   ContextId make_context();
+  // Sends count in the engine's profile from now on.
+  void start_profile() { ++unusual_; }
 
   // Sends a small message with no Transfer. Returns false, having done nothing, if that is not possible now.
   [[gnu::always_inline]] bool try_send(Peer to, const Envelope& envelope, const Buffer& data) {

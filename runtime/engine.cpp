@@ -17,7 +17,7 @@
 namespace weft {
 
 Engine::Engine(Options options)
-    : ownership_([this] { helper_->hand_back(); }, [this] { wake_sleepers(); }),
+    : lock_([this] { helper_->hand_back(); }, [this] { wake_sleepers(); }),
       outnumbered_(options.crowded),
       idle_(std::move(options.idle)),
       helper_(std::make_unique<Helper>(*this)) {
@@ -27,7 +27,41 @@ Engine::Engine(Options options)
 
 Engine::~Engine() { stop_helper(); }
 
-void Engine::add_driver(Driver& driver) { drivers_.push_back(&driver); }
+Engine::Away::Away(Engine& engine, const WaitNote* note)
+    : engine_(engine), caller_(engine.lock_.own_caller()), note_(note) {
+  if (note) {
+    caller_.note = note;
+    caller_.waiting_since_ns = monotonic_ns();
+  }
+  engine_.wake_sleepers();
+  depth_ = engine_.lock_.step_out(caller_);
+}
+
+Engine::Away::~Away() {
+  engine_.lock_.step_in(caller_, depth_);
+  caller_.call = call_;
+  caller_.entered_ns = entered_ns_;
+  caller_.note = outer_note_;
+  if (note_) engine_.count_waiting(caller_);
+}
+
+void Engine::count_waiting(const Caller& caller) const {
+  if (profile() && caller.role == Caller::Role::program)
+    profile()->calls[caller.call].waiting_ns += monotonic_ns() - caller.waiting_since_ns;
+}
+
+void Engine::run_as(Caller::Role role, const std::function<void()>& body) {
+  Caller& caller = lock_.own_caller();
+  caller.role = role;
+  body();
+  // The next thread to start may get this one's address, and with it its Caller.
+  caller.role = Caller::Role::program;
+}
+
+void Engine::add_driver(Driver& driver) {
+  drivers_.push_back(&driver);
+  wake_sleepers();
+}
 
 void Engine::add_task(Driver& task) { tasks_.push_back(&task); }
 
@@ -40,6 +74,7 @@ void Engine::stop_helper() { helper_->stop(); }
 void Engine::serve(int fd, std::function<bool()> action) { helper_->serve(fd, std::move(action)); }
 
 bool Engine::poll_tasks() {
+  if (lock_.own_caller().role != Caller::Role::program) return false;
   bool busy = false;
   // From the back, since a task may remove itself or add another.
   for (std::size_t i = tasks_.size(); i-- > 0;) {
@@ -53,9 +88,9 @@ bool Engine::progress() {
     vain_polls_ = 0;
     return true;
   }
-  if (ownership_.contended()) {
+  if (lock_.contended()) {
     wake_sleepers();
-    ownership_.pass(ownership_.own_seat());
+    lock_.pass(lock_.own_caller());
   } else if (++vain_polls_ > 16 * spins_per_look_) {
     vain_polls_ = 0;
     yield();
@@ -117,23 +152,25 @@ void Engine::interrupt() {
 }
 
 void Engine::wake_sleepers() {
-  if (ownership_.sleepers.load(std::memory_order_relaxed) != 0) interrupt();
+  if (lock_.sleepers.load(std::memory_order_relaxed) != 0) interrupt();
 }
 
-bool Engine::sleep(Seat& seat, std::uint32_t wake_ups, std::int64_t timeout_ns) {
+bool Engine::sleep(Caller& caller, std::uint32_t wake_ups, std::int64_t timeout_ns) {
   const timespec timeout{timeout_ns / 1'000'000'000, timeout_ns % 1'000'000'000};
   const bool watching = !std::exchange(watched_, true);
   std::array<pollfd, 8> fds{{{bell_->fd(), POLLIN, 0}}};
   nfds_t fd_count = 1;
-  for (const Driver* driver : drivers_) fds.at(fd_count++) = {driver->wake_fd(), POLLIN, 0};
+  for (const Driver* driver : drivers_) {
+    if (driver->wake_fd() >= 0) fds.at(fd_count++) = {driver->wake_fd(), POLLIN, 0};
+  }
 
-  ++ownership_.sleepers;
-  const std::uint32_t depth = ownership_.step_out(seat);
+  ++lock_.sleepers;
+  const std::uint32_t depth = lock_.step_out(caller);
   const bool timed_out = watching
                              ? ppoll(fds.data(), fd_count, &timeout, nullptr) == 0
                              : syscall(SYS_futex, &wake_ups_, FUTEX_WAIT_PRIVATE, wake_ups, &timeout) != 0;
-  --ownership_.sleepers;
-  ownership_.step_in(seat, depth);
+  --lock_.sleepers;
+  lock_.step_in(caller, depth);
 
   if (watching) {
     watched_ = false;
@@ -147,8 +184,9 @@ bool Engine::sleep(Seat& seat, std::uint32_t wake_ups, std::int64_t timeout_ns) 
 
 std::vector<BlockedCall> Engine::blocked_calls() const {
   std::vector<BlockedCall> calls;
-  for (const Seat* seat = ownership_.first_seat(); seat; seat = seat->next) {
-    if (seat->note) calls.push_back({seat->call, *seat->note, monotonic_ns() - seat->waiting_since_ns});
+  for (const Caller* caller = lock_.first_caller(); caller; caller = caller->next) {
+    if (caller->note)
+      calls.push_back({caller->call, *caller->note, monotonic_ns() - caller->waiting_since_ns});
   }
   return calls;
 }

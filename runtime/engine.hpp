@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/biased_lock.hpp"
 #include "runtime/cpu.hpp"
-#include "runtime/ownership.hpp"
 #include "runtime/peer.hpp"
 #include "runtime/profile.hpp"
 
@@ -76,41 +76,38 @@ class Engine {
   // them.
   class Call {
    public:
-    Call(Engine& engine, const char* name) : engine_(engine), seat_(engine.ownership_.enter(name)) {}
+    Call(Engine& engine, const char* name) : engine_(engine), caller_(engine.lock_.enter(name)) {}
     Call(const Call&) = delete;
-    ~Call() { engine_.ownership_.leave(seat_); }
+    ~Call() { engine_.lock_.leave(caller_); }
 
    private:
     Engine& engine_;
-    Seat& seat_;
+    Caller& caller_;
   };
 
-  // Lets go in the middle of a call while the program's own code runs, which may wait for its other threads.
+  // Lets go in the middle of a call: while the program's own code runs, which may wait for its other threads,
+  // or with a note for the hang report, while a system call blocks.
   class Away {
    public:
-    explicit Away(Engine& engine) : engine_(engine), seat_(engine.ownership_.own_seat()) {
-      engine_.wake_sleepers();
-      depth_ = engine_.ownership_.step_out(seat_);
-    }
+    explicit Away(Engine& engine, const WaitNote* note = nullptr);
     Away(const Away&) = delete;
-    ~Away() {
-      engine_.ownership_.step_in(seat_, depth_);
-      seat_.call = call_;
-      seat_.entered_ns = entered_ns_;
-    }
+    ~Away();
 
    private:
     Engine& engine_;
-    Seat& seat_;
-    const char* call_ = seat_.call;
-    std::int64_t entered_ns_ = seat_.entered_ns;
+    Caller& caller_;
+    const WaitNote* note_;
+    const WaitNote* outer_note_ = caller_.note;
+    const char* call_ = caller_.call;
+    std::int64_t entered_ns_ = caller_.entered_ns;
     std::uint32_t depth_;
   };
 
   explicit Engine(Options options);
   ~Engine();
 
-  // Drivers are polled by whichever thread holds the engine. Add them before the helper starts.
+  // Drivers are polled by whichever thread holds the engine. Once the helper runs, hold the engine to add
+  // one.
   void add_driver(Driver& driver);
   // Tasks may run the program's own code, so the helper never polls them. Add one only while it has work.
   void add_task(Driver& task);
@@ -124,6 +121,8 @@ class Engine {
   void serve(int fd, std::function<bool()> action);
   // Makes a sleeping call look at its condition again. Any thread may call this without holding the engine.
   void interrupt();
+  // Runs `body` on a thread of Weft's own, whose calls then poll no task and stay out of the profile.
+  void run_as_worker(const std::function<void()>& body) { run_as(Caller::Role::worker, body); }
 
   // The rest needs the engine held. In progress() and wait() other threads may take turns with it.
 
@@ -154,7 +153,7 @@ class Engine {
   std::uint32_t poll_count() const { return polls_.load(std::memory_order_relaxed); }
 
   // The name of the call that holds the engine.
-  const char* call_name() { return ownership_.own_seat().call; }
+  const char* call_name() { return lock_.own_caller().call; }
   std::vector<BlockedCall> blocked_calls() const;
   // How long every poll has been in vain, counted from when waiting turned to sleep.
   std::int64_t quiet_ns() const { return armed_ ? monotonic_ns() - armed_since_ns_ : 0; }
@@ -162,9 +161,8 @@ class Engine {
   bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
 
   // Null unless the run is being profiled.
-  Profile* profile() const { return ownership_.profile(); }
-  // Call this outside any Call, before the helper starts.
-  void start_profile(Profile& profile) { ownership_.start_profile(profile); }
+  Profile* profile() const { return lock_.profile(); }
+  void start_profile(Profile& profile) { lock_.start_profile(profile); }
 
  private:
   friend class Helper;
@@ -175,11 +173,11 @@ class Engine {
     Waiter(Engine& engine, const WaitNote& note, Rest rest) : engine_(engine), note_(note), rest_(rest) {}
     Waiter(const Waiter&) = delete;
     ~Waiter() {
-      if (seat_) finish();
+      if (caller_) finish();
     }
 
     void restart() {
-      if (seat_ || engine_.ownership_.contended()) stir();
+      if (caller_ || engine_.lock_.contended()) stir();
     }
     void idle() {
       if (++spins_ < engine_.spins_per_look_) return cpu_relax();
@@ -197,8 +195,8 @@ class Engine {
     const WaitNote& note_;
     Rest rest_;
     unsigned spins_ = 0;
-    Seat* seat_ = nullptr;  // set once the wait is long enough to be worth a note
-    // These hold once seat_ is set.
+    Caller* caller_ = nullptr;  // set once the wait is long enough to be worth a note
+    // These hold once caller_ is set.
     const WaitNote* outer_note_;
     unsigned vain_yields_;
     bool drowsy_;
@@ -216,7 +214,9 @@ class Engine {
     }
     return busy;
   }
+  void run_as(Caller::Role role, const std::function<void()>& body);
   bool poll_tasks();
+  void count_waiting(const Caller& caller) const;
   Rest arm_drivers();
   void disarm();
   void woke();
@@ -228,10 +228,10 @@ class Engine {
   }
   void set_crowded(bool crowded);
   // Returns whether the time ran out. `wake_ups` is their count from before the last look at the condition.
-  bool sleep(Seat& seat, std::uint32_t wake_ups, std::int64_t timeout_ns);
+  bool sleep(Caller& caller, std::uint32_t wake_ups, std::int64_t timeout_ns);
   void wake_sleepers();
 
-  Ownership ownership_;
+  BiasedLock lock_;
   std::vector<Driver*> drivers_;
   std::vector<Driver*> tasks_;
   std::atomic<std::uint32_t> polls_ = 0;  // how the helper tells that the program is making progress itself

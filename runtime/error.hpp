@@ -14,6 +14,8 @@ enum class Errc : std::uint8_t {
   invalid,      // a bad argument, flag, setting or file
   truncated,    // a message longer than its receive buffer
   peer_failed,  // the transport has the cause
+  revoked,      // its context has been revoked
+  cancelled,
   out_of_range,
   wrong_epoch,
   no_memory,

@@ -41,11 +41,6 @@ void Helper::start(std::function<void(const char*)> on_error) {
     rung_ = make_event(
         bell_->fd(), [](int, short, void* self) { static_cast<Helper*>(self)->bell_->silence(); }, this);
     event_add(rung_.get(), nullptr);
-    for (const Driver* driver : engine_.drivers_) {
-      if (driver->wake_fd() >= 0)
-        driver_events_.push_back(make_event(
-            driver->wake_fd(), [](int, short, void*) {}, nullptr));
-    }
   }
   for (Service& service : services_) {
     if (service.readable) continue;
@@ -59,15 +54,11 @@ void Helper::start(std::function<void(const char*)> on_error) {
   }
   stopping_ = false;
   thread_ = start_thread("weft-helper", [this, on_error = std::move(on_error)] {
-    Seat& seat = engine_.ownership_.own_seat();
-    seat.is_helper = true;
     try {
-      run();
+      engine_.run_as(Caller::Role::helper, [this] { run(); });
     } catch (const std::exception& error) {
       on_error(error.what());
     }
-    // The next thread to start may get this one's address, and with it the seat.
-    seat.is_helper = false;
   });
 }
 
@@ -94,61 +85,68 @@ bool Helper::pause(std::int64_t timeout_ns) {
   return timed_out_;
 }
 
-void Helper::watch_drivers(bool watch) {
-  for (const Event& readable : driver_events_)
-    watch ? event_add(readable.get(), nullptr) : event_del(readable.get());
+void Helper::watch_drivers() {
+  for (; drivers_seen_ < engine_.drivers_.size(); ++drivers_seen_) {
+    const int fd = engine_.drivers_[drivers_seen_]->wake_fd();
+    const auto only_wake = [](int, short, void*) {};
+    if (fd >= 0) driver_events_.push_back(make_event(fd, only_wake, nullptr));
+  }
+  for (const Event& readable : driver_events_) event_add(readable.get(), nullptr);
 }
 
 void Helper::run() {
   tick_ns_ = shortest_tick_ns;
   while (!stopping_) {
-    tick();
-    if (!in_charge_) continue;
-    watch_drivers(true);
+    if (!tick()) continue;
     while (in_charge_ && !stopping_) {
       if (!pause(timeout_ns_)) timeout_ns_ = 0;
       if (in_charge_) take_turn(false);
     }
-    watch_drivers(false);
+    for (const Event& readable : driver_events_) event_del(readable.get());
     tick_ns_ = shortest_tick_ns;
   }
 }
 
-void Helper::tick() {
+// Returns whether it has tried to take charge.
+bool Helper::tick() {
   parked_ = true;
-  if (engine_.ownership_.sleepers != 0) {
+  if (engine_.lock_.sleepers != 0) {
     pause(0);
     parked_ = false;
-    return;
+    return false;
   }
   parked_ = false;
   const std::uint32_t polls = engine_.polls_.load(std::memory_order_relaxed);
-  if (!pause(tick_ns_)) return;
+  if (!pause(tick_ns_)) return false;
   if (engine_.polls_.load(std::memory_order_relaxed) == polls &&
       engine_.waiters_.load(std::memory_order_relaxed) == 0) {
     timeout_ns_ = 0;
     take_turn(true);
-  } else if (short_ticks_left_ > 0) {
+    return true;
+  }
+  if (short_ticks_left_ > 0) {
     --short_ticks_left_;
   } else {
     tick_ns_ = std::min(tick_ns_ * 2, engine_.crowded() ? longest_crowded_tick_ns : longest_tick_ns);
   }
+  return false;
 }
 
 void Helper::take_turn(bool first) {
   const Engine::Call call(engine_, "the helper thread");
   if (first) in_charge_ = engine_.waiters_.load(std::memory_order_relaxed) == 0;
   if (!in_charge_) return;
+  if (first) watch_drivers();
   engine_.woke();
   for (;;) {
     while (engine_.poll_drivers()) {
       short_ticks_left_ = short_ticks_after_work;
-      if (engine_.ownership_.contended()) break;
+      if (engine_.lock_.contended()) break;
       timeout_ns_ = 0;
     }
     const Rest rest = engine_.arm_drivers();
     timeout_ns_ = next_timeout_ns(timeout_ns_, rest);
-    if (engine_.ownership_.contended() || (!engine_.poll_drivers() && rest != Rest::none)) return;
+    if (engine_.lock_.contended() || (!engine_.poll_drivers() && rest != Rest::none)) return;
   }
 }
 

@@ -45,16 +45,17 @@ class Helper {
   };
 
   void run();
-  void tick();
+  bool tick();
   void take_turn(bool first);
   bool pause(std::int64_t timeout_ns);
-  void watch_drivers(bool watch);
+  void watch_drivers();
   Event make_event(int fd, void (*callback)(int, short, void*), void* argument);
 
   Engine& engine_;
   std::unique_ptr<event_base, void (*)(event_base*)> base_{nullptr, nullptr};
   std::list<Service> services_;
   std::vector<Event> driver_events_;
+  std::size_t drivers_seen_ = 0;
   Event timer_{nullptr, nullptr};
   Event rung_{nullptr, nullptr};
   std::optional<Bell> bell_;

@@ -20,9 +20,9 @@ std::int64_t next_timeout_ns(std::int64_t last_ns, Rest rest) {
 }
 
 void Engine::Waiter::begin() {
-  seat_ = &engine_.ownership_.own_seat();
-  outer_note_ = std::exchange(seat_->note, &note_);
-  idle_since_ns_ = seat_->waiting_since_ns = monotonic_ns();
+  caller_ = &engine_.lock_.own_caller();
+  outer_note_ = std::exchange(caller_->note, &note_);
+  idle_since_ns_ = caller_->waiting_since_ns = monotonic_ns();
   vain_yields_ = 0;
   drowsy_ = false;
   engine_.waiters_.store(engine_.waiters_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -31,10 +31,10 @@ void Engine::Waiter::begin() {
 }
 
 void Engine::Waiter::stir() {
-  if (!seat_) begin();
+  if (!caller_) begin();
   engine_.disarm();
   engine_.wake_sleepers();
-  if (engine_.ownership_.contended()) engine_.ownership_.pass(*seat_);
+  if (engine_.lock_.contended()) engine_.lock_.pass(*caller_);
   idle_since_ns_ = 0;
   vain_yields_ = 0;
   drowsy_ = false;
@@ -43,12 +43,12 @@ void Engine::Waiter::stir() {
 
 void Engine::Waiter::look_around() {
   if (engine_.idle_) return engine_.idle_();
-  if (!seat_) begin();
+  if (!caller_) begin();
   if (drowsy_) return doze();
 
   spins_ = 0;
-  if (engine_.ownership_.contended()) {
-    engine_.ownership_.pass(*seat_);
+  if (engine_.lock_.contended()) {
+    engine_.lock_.pass(*caller_);
     drowsy_ = ++vain_yields_ > yields_before_sleep_when_crowded;
   } else if (engine_.crowded()) {
     drowsy_ = engine_.hogged() || ++vain_yields_ > yields_before_sleep_when_crowded;
@@ -69,24 +69,24 @@ void Engine::Waiter::look_around() {
 void Engine::Waiter::doze() {
   spins_ = ~0U / 2;
   if (armed_rest_ == Rest::none) {
-    if (engine_.ownership_.contended()) engine_.ownership_.pass(*seat_);
+    if (engine_.lock_.contended()) engine_.lock_.pass(*caller_);
     armed_wake_ups_ = engine_.wake_ups_;
     armed_rest_ = std::min(rest_, engine_.arm_drivers());
+    if (caller_->role != Caller::Role::program) return;
     for (Driver* task : engine_.tasks_) armed_rest_ = std::min(armed_rest_, task->arm());
     return;
   }
   timeout_ns_ = next_timeout_ns(timeout_ns_, std::exchange(armed_rest_, Rest::none));
-  if (!engine_.sleep(*seat_, armed_wake_ups_, timeout_ns_)) timeout_ns_ = 0;
+  if (!engine_.sleep(*caller_, armed_wake_ups_, timeout_ns_)) timeout_ns_ = 0;
 }
 
 void Engine::Waiter::finish() {
-  seat_->note = outer_note_;
+  caller_->note = outer_note_;
   engine_.disarm();
   engine_.wake_sleepers();
   engine_.waiters_.store(engine_.waiters_.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
   engine_.helper_->unpark();
-  if (Profile* profile = engine_.profile())
-    profile->calls[seat_->call].waiting_ns += monotonic_ns() - seat_->waiting_since_ns;
+  engine_.count_waiting(*caller_);
 }
 
 }  // namespace weft

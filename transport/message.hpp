@@ -28,6 +28,7 @@ inline constexpr Kind transport = 0;
 inline constexpr Kind memory = 4;
 inline constexpr Kind pml = 16;
 inline constexpr Kind coll = 28;
+inline constexpr Kind recovery = 31;
 inline constexpr Kind osc = 32;
 inline constexpr Kind spml = 56;
 inline constexpr Kind test = 60;

@@ -28,7 +28,7 @@ TEST_F(Rdma, AnOutageNamesThePortAndNotTheFlushesThatFollow) {
   for (int i = 0; i < 10; ++i) rig[0].send(1);
   ASSERT_TRUE(rig.until([&] { return rig[0].transport.failed(Peer{1}); }));
   EXPECT_SAYS(rig[0].cause(1),
-              "not answered on RDMA port mlx5_0:1 for about 4 s (WEFT_RDMA_RETRY_TIME); the port is down");
+              "not answered on RDMA port mlx5_0:1 for about 30 s (WEFT_RDMA_RETRY_TIME); the port is down");
   ASSERT_TRUE(rig.until([&] { return rig[1].transport.failed(Peer{0}); }));
   EXPECT_SAYS(rig[1].cause(0), "it says of this rank: it has not answered on RDMA port mlx5_0:1");
 }
