@@ -6,8 +6,15 @@ launcher_liblauncher_a_SOURCES = launcher/binding.cpp launcher/binding.hpp launc
   launcher/environment.hpp launcher/files.cpp launcher/files.hpp launcher/hang_report.cpp \
   launcher/hang_report.hpp launcher/hostfile.cpp launcher/hosts.cpp launcher/hosts.hpp \
   launcher/line_merger.cpp launcher/line_merger.hpp launcher/option_values.cpp launcher/option_values.hpp \
-  launcher/options.cpp launcher/options.hpp launcher/placement.cpp launcher/placement.hpp \
-  launcher/profile_page.cpp launcher/profile_page.hpp launcher/topology.cpp launcher/topology.hpp
+  launcher/options.cpp launcher/options.hpp launcher/output_pattern.cpp launcher/output_pattern.hpp \
+  launcher/placement.cpp launcher/placement.hpp \
+  launcher/profile_page.cpp launcher/profile_page.hpp launcher/remote_start.cpp launcher/remote_start.hpp \
+  launcher/source_lines.cpp launcher/source_lines.hpp launcher/topology.cpp launcher/topology.hpp
+
+# What ranks need to say where they are, and what older systems lack.
+libruntime_la_SOURCES += runtime/job/ancestry.cpp runtime/job/ancestry.hpp runtime/job/job_log.cpp \
+  runtime/job/job_log.hpp runtime/stack.cpp runtime/stack.hpp runtime/system.cpp runtime/system.hpp \
+  runtime/tracer.hpp
 
 bin_PROGRAMS += launcher/mpirun
 launcher_mpirun_SOURCES = launcher/main.cpp

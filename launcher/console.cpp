@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "launcher/files.hpp"
-#include "runtime/text.hpp"
+#include "launcher/output_pattern.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -16,8 +16,6 @@ namespace {
 constexpr int own_source = -1;
 
 int source_of(int rank, Stream stream) { return 2 * rank + static_cast<int>(stream); }
-
-const char* name_of_stream(int source) { return source % 2 == 0 ? "stdout" : "stderr"; }
 
 bool outputs_are_one_file() {
   struct stat out {};
@@ -77,17 +75,13 @@ struct Console::Sink {
 };
 
 Console::Console(Loop& loop, const Options& options, Listener listener)
-    : options_(options), listener_(std::move(listener)), mailbox_(loop), ticker_(loop, [this] {
+    : options_(options.output), listener_(std::move(listener)), mailbox_(loop), ticker_(loop, [this] {
         for (const auto& sink : sinks_) {
           sink->merger.tick(monotonic_ns(), sink->writing);
           pump(*sink);
         }
       }) {
-  const auto prefix = [tag = options.tag](int source) {
-    if (tag == Tag::none || source == own_source) return std::string();
-    return tag == Tag::rank ? format("[%d] ", source / 2)
-                            : format("[1,%d]<%s>: ", source / 2, name_of_stream(source));
-  };
+  const auto prefix = [this](int source) { return source == own_source ? "" : prefix_of(source); };
   for (int fd = STDOUT_FILENO; fd <= (outputs_are_one_file() ? STDOUT_FILENO : STDERR_FILENO); ++fd) {
     const auto emit = [this, index = sinks_.size()](int source, std::string_view text,
                                                     std::size_t own_bytes) {
@@ -103,19 +97,61 @@ void Console::start() {
   input_worker_.start();
 }
 
-std::size_t Console::expect_ranks(int count) {
-  rank_count_ = count;
-  window_bytes_ = std::clamp(4 * MiB / count, least_window_bytes, 256 * KiB);
-  for (int rank = 0; rank < count && !options_.output_folder.empty(); ++rank) {
-    for (const Stream stream : {Stream::out, Stream::err}) create_file(path_for(rank, stream), O_TRUNC);
+std::size_t Console::expect_job(int job, int first, Words host_of_each_rank) {
+  const int count = static_cast<int>(host_of_each_rank.size());
+  const std::size_t window_bytes = std::clamp(4 * MiB / count, least_window_bytes, 256 * KiB);
+  jobs_[first] = {job, std::move(host_of_each_rank), window_bytes};
+  for (int source = 2 * first; source < 2 * (first + count); ++source) {
+    const std::string& pattern = options_.files[source % 2].pattern;
+    // A spawned job may share its parent's files.
+    if (!pattern.empty())
+      create_file(expand(pattern, source), job == 0 || names_the_job(pattern) ? O_TRUNC : 0);
   }
-  return window_bytes_;
+  return window_bytes;
 }
 
-std::string Console::path_for(int rank, Stream stream) const {
-  const int digits = static_cast<int>(std::to_string(rank_count_).size());
-  return format("%s/1/rank.%0*d/%s", options_.output_folder.c_str(), digits, rank,
-                name_of_stream(source_of(rank, stream)));
+void Console::forget_job(int first) {
+  jobs_.at(first).ended = true;
+  // Output that waits behind another's unfinished line still needs its tag, so its job goes at a later call.
+  std::erase_if(jobs_, [this](const auto& entry) {
+    const auto& [begin, job] = entry;
+    bool gone = job.ended;
+    for (const auto& sink : sinks_)
+      gone = gone && sink->merger.forget(2 * begin, 2 * (begin + static_cast<int>(job.hosts.size())));
+    return gone;
+  });
+}
+
+std::string Console::expand(const std::string& pattern, int source) const {
+  const auto& [first, job] = *jobs_.lower_bound(source / 2);
+  return expand_pattern(pattern, {job.number, source / 2 - first, job.hosts, source % 2 != 0});
+}
+
+std::string Console::prefix_of(int source) const {
+  return (options_.timestamps ? timestamp() : "") +
+         (options_.tag.empty() ? "" : expand(options_.tag, source));
+}
+
+void Console::write_to_file(const Output& output) {
+  const int source = source_of(output.rank, output.stream);
+  const OutputOptions::File& wanted = options_.files[source % 2];
+  const std::string prefix = wanted.instead ? prefix_of(source) : "";
+  std::set<int>& in_mid_line = jobs_.lower_bound(output.rank)->second.in_mid_line;
+  const std::string text = with_prefix(prefix, output.data, in_mid_line.erase(source) != 0);
+  if (!output.data.ends_with('\n')) in_mid_line.insert(source);
+  const std::string path = expand(wanted.pattern, source);
+  const Fd file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!file || !write_all(file.get(), text)) listener_.broken(path, errno);
+}
+
+void Console::return_credit(int source, std::size_t bytes) {
+  const auto found = jobs_.lower_bound(source / 2);
+  if (found == jobs_.end()) return;
+  auto& [first, job] = *found;
+  if (job.ended || source / 2 - first >= std::ssize(job.hosts)) return;
+  std::size_t& owed = job.unreturned_bytes[source] += bytes;
+  if (owed >= job.window_bytes / 4)
+    listener_.credit({source / 2, static_cast<Stream>(source % 2), std::exchange(owed, 0)});
 }
 
 Console::Sink& Console::sink_of(Stream stream) {
@@ -123,12 +159,10 @@ Console::Sink& Console::sink_of(Stream stream) {
 }
 
 void Console::on(const Output& output) {
-  if (!options_.output_folder.empty()) {
-    const std::string path = path_for(output.rank, output.stream);
-    const Fd file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (!file || !write_all(file.get(), output.data)) listener_.broken(path, errno);
-  }
-  Sink& sink = sink_of(output.stream);
+  const OutputOptions::File& file = options_.files[static_cast<int>(output.stream)];
+  if (!file.pattern.empty()) write_to_file(output);
+  if (file.instead) return return_credit(source_of(output.rank, output.stream), output.data.size());
+  Sink& sink = sink_of(options_.merged ? Stream::out : output.stream);
   sink.merger.add(source_of(output.rank, output.stream), output.data, monotonic_ns());
   pump(sink);
 }
@@ -158,11 +192,7 @@ void Console::on_written(Sink& sink, const std::map<int, std::size_t>& bytes_by_
   sink.broken = error_number != 0;
   if (sink.broken)
     listener_.broken(sink.fd == STDOUT_FILENO ? "standard output" : "standard error", error_number);
-  for (const auto& [source, bytes] : bytes_by_source) {
-    std::size_t& owed = unreturned_bytes_[source] += bytes;
-    if (owed >= window_bytes_ / 4)
-      listener_.credit({source / 2, static_cast<Stream>(source % 2), std::exchange(owed, 0)});
-  }
+  for (const auto& [source, bytes] : bytes_by_source) return_credit(source, bytes);
   pump(sink);
 }
 

@@ -39,8 +39,12 @@ class Console {
 
   // Starts the threads, after which the process must neither fork nor destroy this.
   void start();
+  // The ranks of job 0, or of one that it spawned, will send output as `first` and the numbers after it.
   // Returns how much of each stream may be on its way at once.
-  std::size_t expect_ranks(int count);
+  std::size_t expect_job(int job, int first, Words host_of_each_rank);
+  std::size_t expect_ranks(int count) { return expect_job(0, 0, Words(count)); }
+  // They have sent all of it.
+  void forget_job(int first);
   void on(const Output& output);
   // The launcher's own words, as whole lines.
   void say(Stream stream, const std::string& text);
@@ -51,20 +55,29 @@ class Console {
 
  private:
   struct Sink;
+  struct JobOutput {
+    int number = 0;
+    Words hosts;  // by rank
+    std::size_t window_bytes = 0;
+    bool ended = false;
+    std::map<int, std::size_t> unreturned_bytes;  // by source
+    std::set<int> in_mid_line;                    // the sources whose files end in part of a line
+  };
   static constexpr std::size_t least_window_bytes = 16 * KiB;
 
   Sink& sink_of(Stream stream);
   void pump(Sink& sink);
   void on_written(Sink& sink, const std::map<int, std::size_t>& bytes_by_source, int error_number);
-  std::string path_for(int rank, Stream stream) const;
+  std::string expand(const std::string& pattern, int source) const;
+  std::string prefix_of(int source) const;
+  void write_to_file(const Output& output);
+  void return_credit(int source, std::size_t bytes);
 
-  const Options& options_;
-  int rank_count_ = 0;
-  std::size_t window_bytes_ = 0;
+  const OutputOptions& options_;
+  std::map<int, JobOutput, std::greater<>> jobs_;  // by first rank
   Listener listener_;
   Mailbox mailbox_;
   std::vector<std::shared_ptr<Sink>> sinks_;
-  std::map<int, std::size_t> unreturned_bytes_;
   Worker input_worker_{mailbox_};
   Action written_;
   Event ticker_;

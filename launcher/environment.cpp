@@ -2,19 +2,14 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
+
 namespace weft::launcher {
 
 Words own_environment() {
   Words environment;
   for (char** variable = environ; *variable; ++variable) environment.emplace_back(*variable);
   return environment;
-}
-
-std::vector<char*> pointers_to(const Words& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 std::string_view name_of(std::string_view variable) { return variable.substr(0, variable.find('=')); }
@@ -32,11 +27,18 @@ void set_variable(Words& environment, const std::string& variable) {
   environment.push_back(variable);
 }
 
+bool slurm_gives_gpus() { return std::getenv("SLURM_JOB_GPUS") || std::getenv("SLURM_STEP_GPUS"); }
+
 bool is_per_host(std::string_view name) {
+  // A scheduler numbers the GPUs that it gives on each host. Without one, the user means these for every
+  // host.
+  if (is_among(name, "CUDA_VISIBLE_DEVICES* ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK"))
+    return slurm_gives_gpus() || std::getenv("CUDA_VISIBLE_DEVICES_ORIG");  // which LSF sets
   return is_among(
       name,
       "HOSTNAME HOST SSH_* DISPLAY XAUTHORITY KRB5CCNAME XDG_SESSION_* XDG_RUNTIME_DIR "
-      "DBUS_SESSION_BUS_ADDRESS SLURMD_NODENAME SLURM_NODEID SLURM_CPUS_ON_NODE SLURM_TOPOLOGY_ADDR");
+      "DBUS_SESSION_BUS_ADDRESS SLURMD_NODENAME SLURM_NODEID SLURM_CPUS_ON_NODE SLURM_TOPOLOGY_ADDR "
+      "SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_STEP_GPUS");
 }
 
 }  // namespace weft::launcher

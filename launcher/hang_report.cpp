@@ -247,7 +247,7 @@ Words find_near_misses(States ranks) {
 
 }  // namespace
 
-std::string hang_report(States ranks) {
+std::string hang_report(States ranks, bool /*whole_stacks*/) {
   std::string text = list_states(ranks);
   for (const auto find : {find_movers, find_cycles, find_absentees, find_finalizers, find_near_misses}) {
     const Words hints = find(ranks);

@@ -7,6 +7,6 @@
 namespace weft::launcher {
 
 // What each rank is blocked in, with like ranks folded together, and then what that suggests.
-std::string hang_report(std::span<const line::RankState> ranks);
+std::string hang_report(std::span<const line::RankState> ranks, bool whole_stacks = false);
 
 }  // namespace weft::launcher

@@ -98,6 +98,37 @@ class Machines {
   std::map<std::string, int> places_;
 };
 
+// Gives each host its machine, and adds up the slots of a machine's several names.
+Hosts distinct_hosts(const Hosts& hosts, Machines& machines) {
+  Hosts distinct;
+  std::map<int, std::size_t> places;
+  for (Host host : hosts) {
+    host.machine = machines.place_of(host);
+    const auto [place, is_new] = places.emplace(host.machine, distinct.size());
+    if (is_new) {
+      distinct.push_back(host);
+    } else {
+      int& slots = distinct[place->second].slots;
+      slots = std::min(std::max(slots, 1) + std::max(host.slots, 1), max_job_size);
+    }
+  }
+  return distinct;
+}
+
+// A host that several programs name has the most slots that any of them gives it.
+Hosts pool_of(const std::vector<Hosts>& lists) {
+  Hosts pool;
+  Machines machines(pool);
+  for (const Hosts& hosts : lists) {
+    for (const Host& host : distinct_hosts(hosts, machines)) {
+      Host& pooled = pool[host.machine];
+      pooled.slots = std::max(pooled.slots, host.slots);
+      pooled.max_slots = std::max(pooled.max_slots, host.max_slots);
+    }
+  }
+  return pool;
+}
+
 }  // namespace
 
 bool is_same_host(std::string_view first, std::string_view second) {
@@ -133,29 +164,21 @@ HostPlan plan_hosts(const Options& options, const Words& environment) {
       }
       seating.machine = machines.place_of(host == shared.end() ? Host{seating.host} : *host);
     }
+    plan.pool = pool_of({shared, plan.machines});
     return plan;
   }
 
   int ranks_so_far = 0;
+  std::vector<Hosts> lists;
   for (const ProgramOptions& program : options.programs) {
     Hosts hosts = &program == options.programs.data() ? Hosts() : named_hosts(program);
     if (hosts.empty()) hosts = shared;
+    lists.push_back(hosts);
     ranks_so_far = std::min(ranks_so_far + (program.count == 0 ? max_job_size : program.count), max_job_size);
     if (ranks_so_far < max_job_size) drop_spare_hosts(hosts, ranks_so_far, options.placement);
-    Hosts& distinct = plan.hosts_of_program.emplace_back();
-    for (Host& host : hosts) {
-      const std::size_t known = plan.machines.size();
-      host.machine = machines.place_of(host);
-      const auto same = plan.machines.size() > known
-                            ? distinct.end()
-                            : std::ranges::find(distinct, host.machine, &Host::machine);
-      if (same == distinct.end()) {
-        distinct.push_back(host);
-      } else {
-        same->slots = std::min(std::max(same->slots, 1) + std::max(host.slots, 1), max_job_size);
-      }
-    }
+    plan.hosts_of_program.push_back(distinct_hosts(hosts, machines));
   }
+  plan.pool = pool_of(lists);
   return plan;
 }
 

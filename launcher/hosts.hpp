@@ -24,6 +24,7 @@ struct Seating {
 
 struct HostPlan {
   Hosts machines;  // each once, in the order of first mention
+  Hosts pool;      // all that the job may use, also for the ranks that it spawns
   std::vector<Hosts> hosts_of_program;
   std::vector<Seating> rankfile;
   Words slurm_hosts;

@@ -11,6 +11,16 @@ bool is_binary(unsigned char byte) { return byte < '\a' || (byte > 0x0f && byte 
 
 }  // namespace
 
+std::string with_prefix(const std::string& prefix, std::string_view lines, bool in_mid_line) {
+  std::string tagged;
+  for (std::size_t start = 0; start < lines.size();) {
+    const std::size_t end = std::min(lines.find('\n', start), lines.size() - 1) + 1;
+    tagged.append(start == 0 && in_mid_line ? "" : prefix).append(lines.substr(start, end - start));
+    start = end;
+  }
+  return tagged;
+}
+
 void LineMerger::add(int source, std::string_view data, std::int64_t now_ns) {
   Source& state = sources_[source];
   if (state.held.empty()) state.since_ns = now_ns;
@@ -29,6 +39,13 @@ void LineMerger::tick(std::int64_t now_ns, bool reader_behind) {
 void LineMerger::end_all() {
   for (auto& [source, state] : sources_) state.ended = true;
   pump(0);
+}
+
+bool LineMerger::forget(int first, int end) {
+  const auto is_wanted = [&](int source) { return source >= first && source < end; };
+  if (std::ranges::any_of(holding_, is_wanted) || (owner_ && is_wanted(*owner_))) return false;
+  sources_.erase(sources_.lower_bound(first), sources_.lower_bound(end));
+  return true;
 }
 
 void LineMerger::pump(std::int64_t now_ns) {
@@ -68,13 +85,7 @@ void LineMerger::emit(int source, std::size_t bytes, std::int64_t now_ns) {
   const std::string_view data = std::string_view(state.held).substr(0, bytes);
   if (data.empty()) return;
   const std::string prefix = listener_.prefix(source);
-  std::string tagged;
-  for (std::size_t start = 0; !prefix.empty() && start < data.size();) {
-    const std::size_t end = std::min(data.find('\n', start), data.size() - 1) + 1;
-    tagged.append(start == 0 && owner_ ? "" : prefix).append(data.substr(start, end - start));
-    start = end;
-  }
-  listener_.emit(source, prefix.empty() ? data : tagged, data.size());
+  listener_.emit(source, prefix.empty() ? data : with_prefix(prefix, data, owner_.has_value()), data.size());
   owner_ = data.ends_with('\n') ? std::nullopt : std::optional(source);
   state.held.erase(0, data.size());
   state.since_ns = now_ns;

@@ -10,6 +10,8 @@
 
 namespace weft::launcher {
 
+std::string with_prefix(const std::string& prefix, std::string_view lines, bool in_mid_line);
+
 // Whole lines pass at once. The start of a line passes when it is old, like a prompt, or long; the other
 // sources then wait for its end. If that does not come, a line of text is broken with a newline.
 class LineMerger {
@@ -30,6 +32,8 @@ class LineMerger {
   // Call this now and then while anything is held. A reader that is behind excuses an unfinished line.
   void tick(std::int64_t now_ns, bool reader_behind);
   void end_all();
+  // Drops what it knows of these sources, unless it returns false because one still has a line to finish.
+  bool forget(int first, int end);
   bool holds_any() const { return !holding_.empty(); }
 
  private:

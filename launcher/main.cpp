@@ -8,6 +8,7 @@
 #include "launcher/daemon/daemon.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/files.hpp"
+#include "launcher/remote_start.hpp"
 #include "launcher/supervisor.hpp"
 #include "runtime/text.hpp"
 #include "runtime/version.hpp"
@@ -23,6 +24,7 @@ int print(const std::string& text) {
 int run_launcher(const std::string& name, const Words& words) {
   const Words environment = own_environment();
   if (words == Words{"--daemon"}) run_daemon(any_daemon);
+  if (words == Words{"--slurm-daemon"} && is_spare_slurm_task(environment)) return 0;
   if (words == Words{"--slurm-daemon"}) run_daemon(value_of(environment, "SLURMD_NODENAME").value_or(""));
 
   Options options = parse_command_line(words, environment);

@@ -6,6 +6,7 @@
 #include "launcher/files.hpp"
 #include "launcher/messages.hpp"
 #include "launcher/option_values.hpp"
+#include "launcher/output_pattern.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::launcher {
@@ -204,13 +205,14 @@ constexpr Option table[] = {
      "Set OMPI_MCA_NAME. Weft honours those that choose a network, and accepts the rest.", set_mca},
     {"Environment", "-iface", "NAME", "Carry data over this interface.",
      DO(set_variable(o.environment, "HYDRA_IFACE=" + a.value()))},
-    {"Environment", "--mpich-abi", "", "Run programs that were built against MPICH.", DO(o.mpich_abi = true)},
+    {"Environment", "--mpich-abi", "", "Accepted; programs built with MPICH need no flag.",
+     DO(o.mpich_abi = true)},
 
     {"Input and output", "--tag-output", "", "Begin each line with [1,RANK]<STREAM>:.",
-     DO(o.tag = Tag::open_mpi)},
-    {"Input and output", "-l -prepend-rank", "", "Begin each line with [RANK].", DO(o.tag = Tag::rank)},
+     DO(o.output.tag = "[%J,%r]<%S>: ")},
+    {"Input and output", "-l -prepend-rank", "", "Begin each line with [RANK].", DO(o.output.tag = "[%N] ")},
     {"Input and output", "--output-filename", "DIR", "Also write each rank's output under DIR/1/rank.N.",
-     DO(o.output_folder = a.value())},
+     DO(o.output.files.fill({literal_pattern(a.value()) + "/%J/rank.%R/%S"}))},
     {"Input and output", "--stdin", "RANK",
      "Give standard input to this rank, to all or to none; by default to 0.", set_input},
 

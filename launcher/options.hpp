@@ -1,6 +1,7 @@
 // What the command line asks for.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 
@@ -40,30 +41,46 @@ struct PlacementOptions {
   std::string rankfile;
 };
 
-enum class Tag { none, rank, open_mpi };
+// The patterns are those of expand_pattern.
+struct OutputOptions {
+  struct File {
+    std::string pattern;
+    bool instead = false;  // of the launcher's own stream
+  };
+
+  std::string tag;  // a pattern for the start of each line
+  bool timestamps = false;
+  bool merged = false;        // standard error goes to standard output
+  std::array<File, 2> files;  // for standard output and error
+};
 
 struct Options {
   enum class Request { run, help, version };
 
   Request request = Request::run;
+  Words warnings;
   std::vector<ProgramOptions> programs{1};
   PlacementOptions placement;
+  MemoryPolicy memory;
   bool display_map = false;
   bool report_bindings = false;
 
   std::string prefix;
   std::string launcher;  // "ssh", "slurm", "fork", or empty to choose
+  Words srun_arguments;
+  bool flat_tree = false;  // whether the launcher must start every daemon itself
   Words environment;
   std::optional<Words> only_variables;
   Words mca;
 
-  Tag tag = Tag::none;
-  std::string output_folder;
+  OutputOptions output;
   int input_rank = 0;
   bool quiet = false;
 
   double timeout_s = 0;
   std::string profile_file;
+  bool stack_traces = false;
+  bool print_exit_codes = false;
   bool mpich_abi = false;
   bool fault_tolerant = false;  // whether the job outlives a rank
   int universe_size = 0;        // 0 for the number of slots

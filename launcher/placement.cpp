@@ -1,5 +1,7 @@
 #include "launcher/placement.hpp"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -196,6 +198,20 @@ std::string describe_map(const Placement& placement, const HostPlan& plan, const
     text += join(ranks, "");
   }
   return text;
+}
+
+std::string describe_exit_codes(const Placement& placement, const HostPlan& plan,
+                                const std::vector<std::optional<int>>& wait_statuses) {
+  std::map<int, Words> codes;
+  for (std::size_t rank = 0; rank < std::min(placement.ranks.size(), wait_statuses.size()); ++rank) {
+    const int status = wait_statuses[rank].value_or(0);
+    const int code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    codes[placement.ranks[rank].machine].push_back(wait_statuses[rank] ? std::to_string(code) : "?");
+  }
+  std::string text = "Exit codes:";
+  for (const auto& [machine, list] : codes)
+    text += format(" [%s] %s", plan.machines[machine].name.c_str(), join(list, ",").c_str());
+  return text + "\n";
 }
 
 std::string describe_bindings(const Placement& placement, const HostPlan& plan) {

@@ -22,5 +22,8 @@ Placement place_ranks(const Options& options, const HostPlan& plan, std::vector<
 // For --display-map and --report-bindings.
 std::string describe_map(const Placement& placement, const HostPlan& plan, const Options& options);
 std::string describe_bindings(const Placement& placement, const HostPlan& plan);
+// For -print-all-exitcodes. A rank has no wait status if it never started, or its host was lost.
+std::string describe_exit_codes(const Placement& placement, const HostPlan& plan,
+                                const std::vector<std::optional<int>>& wait_statuses);
 
 }  // namespace weft::launcher

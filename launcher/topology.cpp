@@ -34,6 +34,21 @@ Topology::~Topology() { hwloc_topology_destroy(topology_); }
 
 bool Topology::is_this_host() const { return hwloc_topology_is_thissystem(topology_) != 0; }
 
+void Topology::bind_memory(const MemoryPolicy& policy) const {
+  if (policy.nodes.empty()) return;
+  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> nodes(hwloc_bitmap_alloc(),
+                                                                        hwloc_bitmap_free);
+  for (const int node : policy.nodes) {
+    if (!hwloc_get_numanode_obj_by_os_index(topology_, node))
+      fail(Errc::invalid, "-membind names NUMA node %d, which this host does not offer", node);
+    hwloc_bitmap_set(nodes.get(), node);
+  }
+  if (hwloc_set_membind(topology_, nodes.get(),
+                        policy.interleave ? HWLOC_MEMBIND_INTERLEAVE : HWLOC_MEMBIND_BIND,
+                        HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_STRICT | HWLOC_MEMBIND_BYNODESET) != 0)
+    fail_system("bind memory as -membind asks");
+}
+
 Cpus Topology::allowed_cpus() const {
   const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> allowed(hwloc_bitmap_alloc(),
                                                                           hwloc_bitmap_free);

@@ -33,6 +33,13 @@ using Cpus = std::vector<Cpu>;
 // The CPUs of each object at this level.
 std::vector<Cpus> group_by(const Cpus& cpus, Level level);
 
+// Where the pages of ranks come from, for -membind.
+struct MemoryPolicy {
+  std::vector<int> nodes;  // NUMA nodes as Linux numbers them; none leaves it to the first touch
+  bool interleave = false;
+  WEFT_FIELDS(nodes, interleave)
+};
+
 // This host without its devices, or the one that HWLOC_SYNTHETIC or HWLOC_XMLFILE describes.
 class Topology {
  public:
@@ -44,6 +51,8 @@ class Topology {
   bool is_this_host() const;
   // Those that this process may run on.
   Cpus allowed_cpus() const;
+  // For this thread and the processes that it starts.
+  void bind_memory(const MemoryPolicy& policy) const;
 
  private:
   hwloc_topology* topology_ = nullptr;

@@ -3,9 +3,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <map>
 #include <unordered_map>
 
 #include "runtime/peer.hpp"
+#include "runtime/stack.hpp"
 
 namespace weft {
 
@@ -30,6 +32,21 @@ struct Profile {
     totals.bytes += bytes;
   }
 
+  // One call, on its own thread as it returns. Finding its site takes microseconds, so that is done for the
+  // call that is running each time another `sample_ns` have been spent in calls.
+  void add_call(const char* call, std::int64_t ns) {
+    constexpr std::int64_t sample_ns = 100'000;
+    constexpr int frames_to_the_program = 16;
+    CallTotals& totals = calls[call];
+    ++totals.count;
+    totals.total_ns += ns;
+    if ((unsampled_ns += ns) < sample_ns) return;
+    site_ns[{call, Stack::of_this_thread(frames_to_the_program)}] += unsampled_ns - unsampled_ns % sample_ns;
+    unsampled_ns %= sample_ns;
+  }
+
+  std::int64_t unsampled_ns = 0;
+  std::map<std::pair<const char*, Stack>, std::int64_t> site_ns;
   std::int64_t started_ns = 0;
   std::unordered_map<const char*, CallTotals> calls;
   std::unordered_map<Peer, PeerTotals> peers;

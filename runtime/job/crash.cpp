@@ -1,8 +1,6 @@
 #include "runtime/job/crash.hpp"
 
-#include <dlfcn.h>
 #include <execinfo.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,6 +10,7 @@
 #include <csignal>
 
 #include "runtime/job/rank_line.hpp"
+#include "runtime/stack.hpp"
 
 namespace weft {
 namespace {
@@ -43,12 +42,10 @@ void send_backtrace(int socket, int signal_number, std::span<void*> frames) {
   for (void* const& frame : frames) {
     // Every frame but the first holds a return address, which may already lie in the next function.
     char* address = static_cast<char*>(frame) - (&frame == frames.data() ? 0 : 1);
-    Dl_info info;
-    link_map* object = nullptr;
-    const bool known = dladdr1(address, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0;
-    packet.add_hexadecimal(reinterpret_cast<std::uintptr_t>(address) - (known ? object->l_addr : 0));
+    const auto [file, offset] = locate_frame(address);
+    packet.add_hexadecimal(offset);
     packet.add(" ");
-    packet.add(!known ? "?" : object->l_name[0] != 0 ? object->l_name : program);
+    packet.add(*file != 0 ? file : program);
     packet.add("\n");
   }
   line::send_packet(socket, packet.text());

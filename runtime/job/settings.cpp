@@ -197,7 +197,8 @@ void warn_of_unknown_names(const std::map<std::string, std::string>& variables,
   Words known = {"WEFT_CC", "WEFT_CXX", "WEFT_FC", command_line_names_variable};
   for (const Setting& setting : table) known.emplace_back(setting.name);
   for (const auto& [name, value] : variables) {
-    if (name.starts_with("WEFT_") && std::ranges::find(known, name) == known.end())
+    if (name.starts_with("WEFT_") && !name.starts_with("WEFT_INTERNAL_") &&
+        std::ranges::find(known, name) == known.end())
       warn(format("%s is not a setting; did you mean %s?", name.c_str(), nearest_match(name, known).c_str()));
   }
 }

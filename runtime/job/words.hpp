@@ -14,6 +14,8 @@ using Words = std::vector<std::string>;
 // The parts between any of the separators, without the empty ones.
 Words split(std::string_view text, std::string_view separators);
 std::string join(const Words& words, std::string_view separator);
+// The form that C takes, with a null at the end.
+std::vector<char*> pointers_to(const Words& words);
 std::string lower_case(std::string text);
 // Whether `word` is in a list that spaces separate. An entry that ends in * stands for any ending.
 bool is_among(std::string_view word, std::string_view list);

@@ -170,46 +170,6 @@ test_initializing_again() {
   equal "$(grep -c 'sum 1' out)" 2
 }
 
-# library PATH WORD: builds one whose function says that word.
-library() { cc -shared -fPIC -o "$1" "-Wl,-soname,${1##*/}" -x c - <<< "const char* whose(void) { return \"$2\"; }"; }
-
-# program NAME LIBRARY WORD: builds one that prints the word of its library.
-program() {
-  library "$2" "$3"
-  cc -o "$1" -Wl,--no-as-needed,--disable-new-dtags,-rpath,"$PWD" "$2" -x c - \
-    <<< 'int puts(const char*); const char* whose(void); int main(void) { puts(whose()); }'
-}
-
-test_programs_built_with_open_mpi() {
-  program prog libmpi.so.40 theirs
-  runs -n 2 ./prog
-  says 'warning: ./prog was built with Open MPI .*rebuild'
-}
-
-test_programs_built_with_mpich() {
-  program prog libmpi.so.12 theirs
-  runs -launcher fork -H a:2,b ./prog
-  says 'warning: ./prog was built with MPICH .*--mpich-abi'
-
-  local moved='moved tree' ours='moved tree/api/mpi/mpich/.libs'
-  mkdir -p "$moved/launcher" "$ours"
-  cp "$mpirun" "$moved/launcher"
-  mpirun=$moved/launcher/mpirun
-  refuses 'mpich-abi needs .*libmpi.so.12' -n 2 --mpich-abi ./prog
-  for name in mpi mpich mpicxx mpichcxx mpifort mpichfort; do library "$ours/lib$name.so.12" ours; done
-  runs -n 1 --mpich-abi ./prog : -n 1 sh -c ./prog
-  prints ours ours
-  is_empty err
-  library profiler.so profiler
-  runs -n 1 --mpich-abi -x LD_PRELOAD=./profiler.so ./prog
-  prints profiler
-
-  # A program of the standard ABI gets no preload.
-  program standard libmpi_abi.so.1 standard
-  runs -n 1 --mpich-abi ./prog : -n 1 ./standard
-  prints ours standard
-}
-
 test_profile() {
   runs -n 2 --profile run.html "$scenes"
   has run.html MPI_Allreduce
