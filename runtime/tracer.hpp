@@ -2,7 +2,7 @@
 
 namespace weft {
 
-struct Seat;
+struct Caller;
 struct WaitNote;
 
 // Hears from the threads that wait or poll, while the launcher wants to know where they are. Each calls it on
@@ -11,8 +11,8 @@ class Tracer {
  public:
   virtual ~Tracer() = default;
 
-  virtual void on_wait(const Seat& seat) = 0;
-  virtual void on_poll(const Seat& seat, bool busy) = 0;
+  virtual void on_wait(const Caller& caller) = 0;
+  virtual void on_poll(const Caller& caller, bool busy) = 0;
   // A call that has just polled says what it would have waited for.
   virtual void describe_poll(const WaitNote& note) = 0;
 };
