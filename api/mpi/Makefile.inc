@@ -3,6 +3,6 @@ mpi_api_sources += \
   api/mpi/entry.hpp api/mpi/environment.cpp api/mpi/errhandler.cpp api/mpi/errhandler.hpp api/mpi/error.cpp \
   api/mpi/error.hpp api/mpi/exchange.cpp api/mpi/handle.cpp api/mpi/handle.hpp api/mpi/init.cpp \
   api/mpi/leftovers.cpp api/mpi/leftovers.hpp api/mpi/message.cpp api/mpi/message.hpp api/mpi/numbers.hpp \
-  api/mpi/old_names.cpp \
+  api/mpi/old_names.cpp api/mpi/partitioned.cpp api/mpi/session.cpp api/mpi/session.hpp \
   api/mpi/probe.cpp api/mpi/request.cpp api/mpi/request.hpp api/mpi/state.hpp api/mpi/status.cpp \
   api/mpi/status.hpp api/mpi/unsupported.cpp api/mpi/unsupported.hpp api/mpi/fortran_info.cpp

@@ -57,8 +57,8 @@ void forget_buffered_send(Transfer& transfer) {
 
 class FlushRequest final : public Request {
  public:
-  FlushRequest(Comm* comm, const AttachedBuffer& buffer)
-      : Request(comm), buffer_(buffer), sends_(buffer ? buffer->sends_started : 0) {}
+  FlushRequest(ErrorScope* scope, const AttachedBuffer& buffer)
+      : Request(scope), buffer_(buffer), sends_(buffer ? buffer->sends_started : 0) {}
 
   bool done() override { return !buffer_ || buffer_->has_sent_first(sends_); }
   WaitNote note() const override { return buffer_ ? buffer_->note() : WaitNote{}; }
@@ -68,14 +68,9 @@ class FlushRequest final : public Request {
   std::uint64_t sends_;
 };
 
-void flush_buffer(const AttachedBuffer& attached) {
-  FlushRequest flush(nullptr, attached);
-  process().engine.wait([&] { return flush.done(); }, flush.note());
-}
-
-void start_flush(Comm* comm, const AttachedBuffer& attached, MPI_Request* request) {
+void start_flush(ErrorScope* scope, const AttachedBuffer& attached, MPI_Request* request) {
   check_pointer("request", request);
-  *request = add_request(std::make_unique<FlushRequest>(comm, attached));
+  *request = add_request(std::make_unique<FlushRequest>(scope, attached));
 }
 
 void attach_buffer(AttachedBuffer& attached, void* buffer, MPI_Count size) {
@@ -100,9 +95,16 @@ void detach_buffer(AttachedBuffer& attached, void* buffer_addr, Count* size) {
 
 }  // namespace
 
+void flush_buffer(const std::shared_ptr<SendBuffer>& attached) {
+  FlushRequest flush(nullptr, attached);
+  process().engine.wait([&] { return flush.done(); }, flush.note());
+}
+
 void send_buffered(Comm& comm, const Address& to, const Buffer& data) {
   if (to.is_null) return;
-  const AttachedBuffer buffer = comm.send_buffer ? comm.send_buffer : process_buffer();
+  const AttachedBuffer buffer = comm.send_buffer                            ? comm.send_buffer
+                                : comm.session && comm.session->send_buffer ? comm.session->send_buffer
+                                                                            : process_buffer();
   if (!buffer) fail(MPI_ERR_BUFFER, "no buffer is attached: call MPI_Buffer_attach first");
   while (!buffer->has_room(data.size)) {
     if (process().engine.poll()) continue;
@@ -127,8 +129,10 @@ void send_buffered(Comm& comm, const Address& to, const Buffer& data) {
   process().pml.start_send(send.transfer, to.peer, to.envelope, send.data.buffer());
 }
 
+void flush_process_buffer() { flush_buffer(process_buffer()); }
+
 void finish_buffered_sends() {
-  flush_buffer(process_buffer());
+  flush_process_buffer();
   process().engine.wait([] { return buffered_sends_waiting == 0; });
 }
 
@@ -139,7 +143,7 @@ WEFT_MPI_COUNTED(Buffer_detach, (void* buffer_addr, Count* size),
                  { return guarded([&] { detach_buffer(process_buffer(), buffer_addr, size); }); })
 
 WEFT_MPI(Buffer_flush, void) {
-  return guarded([] { flush_buffer(process_buffer()); });
+  return guarded([] { flush_process_buffer(); });
 }
 
 WEFT_MPI(Buffer_iflush, MPI_Request* request) {
@@ -160,6 +164,23 @@ WEFT_MPI(Comm_flush_buffer, MPI_Comm comm) {
 
 WEFT_MPI(Comm_iflush_buffer, MPI_Comm comm, MPI_Request* request) {
   return guarded(comms, comm, [&](Comm& found) { start_flush(&found, found.send_buffer, request); });
+}
+
+WEFT_MPI_COUNTED(Session_attach_buffer, (MPI_Session session, void* buffer, Count size), {
+  return guarded(sessions, session, [&](Session& found) { attach_buffer(found.send_buffer, buffer, size); });
+})
+
+WEFT_MPI_COUNTED(Session_detach_buffer, (MPI_Session session, void* buffer_addr, Count* size), {
+  return guarded(sessions, session,
+                 [&](Session& found) { detach_buffer(found.send_buffer, buffer_addr, size); });
+})
+
+WEFT_MPI(Session_flush_buffer, MPI_Session session) {
+  return guarded(sessions, session, [](Session& found) { flush_buffer(found.send_buffer); });
+}
+
+WEFT_MPI(Session_iflush_buffer, MPI_Session session, MPI_Request* request) {
+  return guarded(sessions, session, [&](Session& found) { start_flush(&found, found.send_buffer, request); });
 }
 
 }  // namespace weft::mpi

@@ -94,10 +94,20 @@ bool poll_for(Manner manner, const Request& blocker, Ready&& ready) {
   return ready();
 }
 
+// A call that has its answer at hand still polls once, or a loop that always has would starve the other
+// requests.
+void advance_others() { process().engine.poll(); }
+
 void complete_one(MPI_Request& handle, MPI_Status* status, Manner manner, int& flag) {
   check_status(status);
   Request* request = active_request(handle);
-  flag = !request || is_done(*request) || poll_for(manner, *request, [&] { return is_done(*request); });
+  const auto ready = [&] { return !request || is_done(*request); };
+  if (ready()) {
+    advance_others();
+    flag = true;
+  } else {
+    flag = poll_for(manner, *request, ready);
+  }
   if (!request) {
     set_idle_status(status);
   } else if (flag) {
@@ -144,8 +154,19 @@ class Batch {
       while (index < count_ && (!active(index) || is_done(*active(index)))) ++index;
       return index == count_;
     };
-    flag = all_done() || poll_for(manner_, *active(index), all_done);
+    if (all_done()) {
+      advance_others();
+      flag = true;
+    } else {
+      flag = poll_for(manner_, *active(index), all_done);
+    }
     if (flag || has_lost_peer()) complete_all(statuses);
+  }
+
+  void wait_all(MPI_Status* statuses) {
+    const std::uint32_t polls = process().engine.poll_count();
+    complete_all(statuses);
+    if (process().engine.poll_count() == polls) advance_others();
   }
 
   // In order, so that each request is looked at about once. After a loss, those not done are left pending.
@@ -189,9 +210,15 @@ class Batch {
       }
       return first != none_done;
     };
-    if (any_done()) return first;
+    if (!any_done() && blocker) {
+      poll_for(manner_, *blocker, any_done);
+      return first;
+    }
+    advance_others();
     if (!blocker) return none_active;
-    poll_for(manner_, *blocker, any_done);
+    // An earlier one may be done now, and must not be passed over for good.
+    first = none_done;
+    any_done();
     return first;
   }
 
@@ -282,7 +309,7 @@ WEFT_MPI(Request_get_status, MPI_Request request, int* flag, MPI_Status* status)
 }
 
 WEFT_MPI(Waitall, int count, MPI_Request handles[], MPI_Status statuses[]) {
-  return guarded([&] { Batch(count, handles, Manner::wait).complete_all(statuses); });
+  return guarded([&] { Batch(count, handles, Manner::wait).wait_all(statuses); });
 }
 
 WEFT_MPI(Testall, int count, MPI_Request handles[], int* flag, MPI_Status statuses[]) {

@@ -13,11 +13,15 @@
 #include "api/mpi/handle.hpp"
 #include "api/mpi/state.hpp"
 
-// Opens the definition of PMPI_name, and makes MPI_name a weak alias of it.
-#define WEFT_MPI_RETURNING(Result, name, ...)                                             \
-  WEFT_EXPORT Result MPI_##name(__VA_ARGS__) __attribute__((weak, alias("PMPI_" #name))); \
-  WEFT_EXPORT Result PMPI_##name(__VA_ARGS__)
-#define WEFT_MPI(name, ...) WEFT_MPI_RETURNING(int, name, __VA_ARGS__)
+// Opens the definition of PMPI_name, and makes MPI_name a weak alias of it. The layers for other libraries'
+// binaries define both themselves, and call it by the third name.
+#define WEFT_ENTRY(Result, name, ...)                                            \
+  WEFT_EXPORT Result name(__VA_ARGS__) __attribute__((weak, alias("P" #name)));  \
+  WEFT_EXPORT Result weft_##name(__VA_ARGS__) __attribute__((alias("P" #name))); \
+  WEFT_EXPORT Result P##name(__VA_ARGS__)
+#define WEFT_MPI_RETURNING(Result, name, ...) WEFT_ENTRY(Result, MPI_##name, __VA_ARGS__)
+#define WEFT_MPI(name, ...) WEFT_ENTRY(int, MPI_##name, __VA_ARGS__)
+#define WEFT_MPIX(name, ...) WEFT_ENTRY(int, MPIX_##name, __VA_ARGS__)
 
 // Defines MPI_name and MPI_name_c, in which Count and Displacement are int, or MPI_Count and MPI_Aint. The
 // body is compiled twice, so a long one belongs in a function of its own.

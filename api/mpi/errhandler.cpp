@@ -41,10 +41,9 @@ void raise_error(const MpiError& error, ErrorScope* scope, const char* call) {
   }
   const Ref<Errhandler> handler = scope->errhandler;
   if (!handler->function) return;
-  int code = error.code;
-  // The handles of all kinds of scope are as wide as a communicator's.
-  auto handle = handle_from<MPI_Comm>(scope->handle_bits);
-  call_back(reinterpret_cast<MPI_Comm_errhandler_function*>(handler->function), &handle, &code);
+  const std::uintptr_t handle = scope->handle_bits;
+  const Engine::Away away(process().engine);
+  handler->function(handle, error.code);
 }
 
 }  // namespace
@@ -65,10 +64,10 @@ int report(const std::exception& error, ErrorScope* scope, const char* call) {
   return raised.in_status ? MPI_ERR_IN_STATUS : raised.code;
 }
 
-MPI_Errhandler add_errhandler(ScopeKind kind, void (*function)()) {
+MPI_Errhandler add_errhandler(ScopeKind kind, std::function<void(std::uintptr_t handle, int code)> function) {
   const auto handler = make_ref<Errhandler>();
   handler->handle = errhandlers.add(handler.get());
-  handler->function = function;
+  handler->function = std::move(function);
   handler->kind = kind;
   return give_errhandler(*handler);
 }

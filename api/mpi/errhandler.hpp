@@ -2,15 +2,19 @@
 #pragma once
 
 #include "api/mpi/check.hpp"
+#include "api/mpi/handle.hpp"
 
 namespace weft::mpi {
 
-MPI_Errhandler add_errhandler(ScopeKind kind, void (*function)());
+MPI_Errhandler add_errhandler(ScopeKind kind, std::function<void(std::uintptr_t handle, int code)> function);
 
-template <class Function>
-MPI_Errhandler create_errhandler(ScopeKind kind, Function* function) {
+template <class Handle>
+MPI_Errhandler create_errhandler(ScopeKind kind, void (*function)(Handle*, int*, ...)) {
   check_pointer("errhandler_fn", function);
-  return add_errhandler(kind, reinterpret_cast<void (*)()>(function));
+  return add_errhandler(kind, [function](std::uintptr_t bits, int code) {
+    auto handle = handle_from<Handle>(bits);
+    function(&handle, &code);
+  });
 }
 
 void set_errhandler(ErrorScope& scope, ScopeKind kind, MPI_Errhandler errhandler);

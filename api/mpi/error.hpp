@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "runtime/error.hpp"
@@ -18,13 +19,13 @@ struct Errhandler : Counted {
   ~Errhandler();
 
   MPI_Errhandler handle = MPI_ERRHANDLER_NULL;
-  void (*function)() = nullptr;
+  std::function<void(std::uintptr_t handle, int code)> function;
   ScopeKind kind = ScopeKind::comm;
   int times_given = 0;  // to the program, which frees the handle as often
   Ref<Errhandler> until_freed;
 };
 
-// The base of communicators and windows, the objects that errors are raised on.
+// The base of the objects that errors are raised on: communicators, windows, files and sessions.
 struct ErrorScope : Counted {
   virtual ~ErrorScope() = default;
 

@@ -1,5 +1,8 @@
 // Starting and ending MPI.
+#include <unistd.h>
+
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 
@@ -18,20 +21,64 @@ constinit std::atomic<bool> init_called = false;
 constinit std::atomic<bool> finalize_called = false;
 constinit int thread_level = MPI_THREAD_MULTIPLE;
 std::thread::id main_thread;
-std::recursive_mutex no_engine_mutex;
+constinit std::atomic<bool> tables_made = false;
+
+// Held to start or end MPI, and by calls that come before there is an engine. It guards what follows.
+std::recursive_mutex life_mutex;
+constinit bool holds_runtime = false;
+constinit int open_sessions = 0;
+constinit pid_t session_pid = 0;  // of the process that began the first session, and not of its children
+constinit bool exiting = false;
 
 void start_mpi(Process& process, const char* call) {
   const Engine::Call held(process.engine, call);
   if (running_process) return;
+  running_process = &process;
+  if (tables_made) return;
   try {
-    running_process = &process;
     main_thread = std::this_thread::get_id();
     start_requests();
     start_types();
     start_comms(process);
+    tables_made = true;
   } catch (const std::exception& error) {
     Process::abort(call, error);
   }
+}
+
+void join_runtime(const char* call) {
+  const std::lock_guard lock(life_mutex);
+  if (!std::exchange(holds_runtime, true)) Process::acquire(call);
+  start_mpi(*Process::current(), call);
+}
+
+// Waits for the other ranks, unless OpenSHMEM goes on.
+int leave_runtime(CallName call) {
+  const auto finish = [] {
+    if (process().settings.check) warn_of_active_requests();
+    finish_buffered_sends();
+    finish_requests();
+    if (finish_windows) finish_windows();
+  };
+  const int result = guarded(finish, call);
+  if (std::exchange(holds_runtime, false)) Process::release(call.text);
+  if (process().settings.check) guarded([] { warn_of_unreceived_messages(); }, call);
+  running_process = nullptr;
+  return result;
+}
+
+// Ranks may have different numbers of sessions, and none knows which is its last. So they stay in the
+// runtime, and meet for its end only as they exit. One that fails must not wait for the others.
+void leave_runtime_if_exiting() {
+  if (exiting && holds_runtime && open_sessions == 0 && (!init_called || finalize_called))
+    leave_runtime("PMPI_Session_finalize");
+}
+
+void note_exit(int status, void* /*argument*/) {
+  if (status != 0 || getpid() != session_pid) return;
+  const std::lock_guard lock(life_mutex);
+  exiting = true;
+  leave_runtime_if_exiting();
 }
 
 // Every call is safe from any thread, so a program is given the level that it asks for.
@@ -49,7 +96,7 @@ int initialize(int required, int* provided, CallName call = {}) {
       },
       call);
   if (checked != MPI_SUCCESS) return checked;
-  start_mpi(Process::acquire(call.text), call.text);
+  join_runtime(call.text);
   main_thread = std::this_thread::get_id();
   thread_level = required;
   if (provided) *provided = required;
@@ -59,23 +106,38 @@ int initialize(int required, int* provided, CallName call = {}) {
 
 }  // namespace
 
+void enter_session(const char* call) {
+  const std::lock_guard lock(life_mutex);
+  join_runtime(call);
+  ++open_sessions;
+  if (std::exchange(session_pid, getpid()) == 0) on_exit(note_exit, nullptr);
+}
+
+void leave_session() {
+  const std::lock_guard lock(life_mutex);
+  --open_sessions;
+  leave_runtime_if_exiting();
+}
+
 Process& start_lazily(const char* call) {
   if (finalize_called) Process::abort(call, Error(Errc::invalid, "called after MPI_Finalize"));
-  if (!Process::current()) Process::abort(call, Error(Errc::invalid, "called before MPI_Init"));
+  if (!Process::current())
+    Process::abort(call, Error(Errc::invalid, "called before MPI_Init or MPI_Session_init"));
   start_mpi(*Process::current(), call);
   return process();
 }
 
 AnytimeCall::AnytimeCall(const char* call) {
-  if (Process* current = Process::current()) {
-    held_.emplace(current->engine, call);
-  } else {
-    no_engine_mutex.lock();
+  if (!tables_made) {
+    life_mutex.lock();
+    if (!Process::current()) return;
+    life_mutex.unlock();
   }
+  held_.emplace(Process::current()->engine, call);
 }
 
 AnytimeCall::~AnytimeCall() {
-  if (!held_) no_engine_mutex.unlock();
+  if (!held_) life_mutex.unlock();
 }
 
 WEFT_MPI(Init, int* /*argc*/, char*** /*argv*/) { return initialize(MPI_THREAD_SINGLE, nullptr); }
@@ -88,19 +150,17 @@ WEFT_MPI(Init_thread, int* /*argc*/, char*** /*argv*/, int required, int* provid
 // wait.
 WEFT_MPI(Finalize, void) {
   const CallName call;
-  int callbacks = MPI_SUCCESS;
-  const auto finish = [&] {
-    callbacks = guarded([] { finish_comms(); }, call);
-    if (process().settings.check) warn_of_active_requests();
-    finish_buffered_sends();
-    finish_requests();
-    if (finish_windows) finish_windows();
-  };
-  const int closing = guarded(finish, call);
-  if (init_called) Process::release(call.text);
-  if (process().settings.check) guarded([] { warn_of_unreceived_messages(); });
+  bool may_end = false;
+  const int callbacks = guarded([&] {
+    if (finalize_called) fail(MPI_ERR_OTHER, "called after MPI_Finalize");
+    if (!init_called && session_pid != 0) fail(MPI_ERR_OTHER, "called before MPI_Init");
+    may_end = true;
+    finish_comms();
+  });
+  if (!may_end) return callbacks;
+  const std::lock_guard lock(life_mutex);
+  const int closing = open_sessions == 0 ? leave_runtime(call) : guarded([] { flush_process_buffer(); });
   finalize_called = true;
-  running_process = nullptr;
   return callbacks != MPI_SUCCESS ? callbacks : closing;
 }
 

@@ -37,7 +37,7 @@ std::string request_text(const Request& request) {
 const Comm* comm_with_context(ContextId context) {
   const Comm* found = nullptr;
   const auto consider = [&](const Comm& comm) {
-    if (comm.context == context - context % context_lanes) found = &comm;
+    if (comm.context == context - context % subcontexts_per_context) found = &comm;
   };
   consider(comm_of(MPI_COMM_WORLD));
   consider(comm_of(MPI_COMM_SELF));
@@ -60,8 +60,9 @@ void warn_of_active_requests() {
 void warn_of_unreceived_messages() {
   std::size_t count = 0;
   for (const UnmatchedMessage& message : process().pml.unmatched_messages(SIZE_MAX)) {
-    // The other lanes carry collectives, which OpenSHMEM may still be running.
-    if (message.context % context_lanes != Comm::messages_lane || ++count > leftovers_named) continue;
+    // Other subcontexts carry collectives, which OpenSHMEM may still be running.
+    if (message.context % subcontexts_per_context != Comm::for_messages || ++count > leftovers_named)
+      continue;
     warn_of_leftover(format("a message was never received: %llu bytes from %s on %s",
                             static_cast<unsigned long long>(message.bytes),
                             peer_and_tag_text(message.peer, message.tag).c_str(),

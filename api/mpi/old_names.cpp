@@ -6,12 +6,6 @@
 #include "api/mpi/request.hpp"
 
 namespace weft::mpi {
-namespace {
-
-// For the kinds of object that cannot be made, whose only handle is the null one.
-constexpr HandleSlots no_handles{{}};
-
-}  // namespace
 
 WEFT_MPI_CONVERSIONS(Comm, MPI_Comm, comms)
 WEFT_MPI_CONVERSIONS(Group, MPI_Group, groups)
@@ -19,7 +13,6 @@ WEFT_MPI_CONVERSIONS(Info, MPI_Info, infos)
 WEFT_MPI_CONVERSIONS(Op, MPI_Op, operators)
 WEFT_MPI_CONVERSIONS(Request, MPI_Request, requests)
 WEFT_MPI_CONVERSIONS(Type, MPI_Datatype, types)
-WEFT_MPI_CONVERSIONS(Session, MPI_Session, no_handles)
 
 WEFT_EXPORT void weft_narrow_handles() { handle_mask = UINT32_MAX; }
 

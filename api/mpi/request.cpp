@@ -66,6 +66,10 @@ void free_generalized(MPI_Request handle) {
 
 void free_request(MPI_Request& handle) {
   Request& request = requests.get(handle);
+  if (request.kind == Request::Kind::partitioned && request.active && !request.done()) {
+    fail_on(request.scope.get(),
+            MpiError(MPI_ERR_REQUEST, "request is a partitioned one that is active: wait for it first"));
+  }
   const MPI_Request freed = std::exchange(handle, MPI_REQUEST_NULL);
   if (request.kind == Request::Kind::generalized) {
     static_cast<GeneralizedRequest&>(request).freed = true;

@@ -11,7 +11,14 @@ namespace weft::mpi {
 // destroyed only when inactive or done, even if the program frees it earlier.
 class Request {
  public:
-  enum class Kind : std::uint8_t { other, transfer, persistent_transfer, generalized, already_done };
+  enum class Kind : std::uint8_t {
+    other,
+    transfer,
+    persistent_transfer,
+    generalized,
+    partitioned,
+    already_done
+  };
 
   // A persistent request begins inactive; any other has been started by its maker.
   explicit Request(Ref<ErrorScope> scope, bool persistent = false)

@@ -5,7 +5,8 @@
 
 namespace weft::mpi {
 
-// Set from MPI_Init, or from the first MPI call of a running OpenSHMEM program, until MPI_Finalize.
+// Set from MPI_Init, a first session or the first MPI call of a running OpenSHMEM program, until MPI leaves
+// the runtime.
 inline constinit Process* running_process = nullptr;
 
 // For the body of an entry point.
@@ -20,6 +21,10 @@ auto call_back(Function* function, Arguments... arguments) {
 
 // If set, MPI_Finalize runs this with the engine held, before the runtime closes.
 inline void (*finish_windows)() = nullptr;
+
+// Around each session, outside any Engine::Call. Neither waits for another rank.
+void enter_session(const char* call);
+void leave_session();
 
 // Starts MPI, with no communication, if OpenSHMEM is running. Otherwise it ends the job.
 [[gnu::cold, gnu::noinline]] Process& start_lazily(const char* call);

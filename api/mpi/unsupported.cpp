@@ -3,39 +3,6 @@
 
 namespace weft::mpi::unsupported {
 
-/* Sessions */
-WEFT_MPI_UNSUPPORTED(Group_from_session_pset, MPI_Session, const char*, MPI_Group*)
-WEFT_MPI_UNSUPPORTED(Session_attach_buffer, MPI_Session, void*, int)
-WEFT_MPI_UNSUPPORTED(Session_attach_buffer_c, MPI_Session, void*, MPI_Count)
-WEFT_MPI_UNSUPPORTED(Session_call_errhandler, MPI_Session, int)
-WEFT_MPI_UNSUPPORTED(Session_create_errhandler, MPI_Session_errhandler_function*, MPI_Errhandler*)
-WEFT_MPI_UNSUPPORTED(Session_detach_buffer, MPI_Session, void*, int*)
-WEFT_MPI_UNSUPPORTED(Session_detach_buffer_c, MPI_Session, void*, MPI_Count*)
-WEFT_MPI_UNSUPPORTED(Session_finalize, MPI_Session*)
-WEFT_MPI_UNSUPPORTED(Session_flush_buffer, MPI_Session)
-WEFT_MPI_UNSUPPORTED(Session_get_errhandler, MPI_Session, MPI_Errhandler*)
-WEFT_MPI_UNSUPPORTED(Session_get_info, MPI_Session, MPI_Info*)
-WEFT_MPI_UNSUPPORTED(Session_get_nth_pset, MPI_Session, MPI_Info, int, int*, char*)
-WEFT_MPI_UNSUPPORTED(Session_get_num_psets, MPI_Session, MPI_Info, int*)
-WEFT_MPI_UNSUPPORTED(Session_get_pset_info, MPI_Session, const char*, MPI_Info*)
-WEFT_MPI_UNSUPPORTED(Session_iflush_buffer, MPI_Session, MPI_Request*)
-WEFT_MPI_UNSUPPORTED(Session_init, MPI_Info, MPI_Errhandler, MPI_Session*)
-WEFT_MPI_UNSUPPORTED(Session_set_errhandler, MPI_Session, MPI_Errhandler)
-
-/* Partitioned messages */
-WEFT_MPI_UNSUPPORTED(Parrived, MPI_Request, int, int*)
-WEFT_MPI_UNSUPPORTED(Pready, int, MPI_Request)
-WEFT_MPI_UNSUPPORTED(Pready_list, int, const int*, MPI_Request)
-WEFT_MPI_UNSUPPORTED(Pready_range, int, int, MPI_Request)
-WEFT_MPI_UNSUPPORTED(Precv_init, void*, int, int, MPI_Datatype, int, int, MPI_Comm comm, MPI_Info,
-                     MPI_Request*)
-WEFT_MPI_UNSUPPORTED(Precv_init_c, void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm comm, MPI_Info,
-                     MPI_Request*)
-WEFT_MPI_UNSUPPORTED(Psend_init, const void*, int, int, MPI_Datatype, int, int, MPI_Comm comm, MPI_Info,
-                     MPI_Request*)
-WEFT_MPI_UNSUPPORTED(Psend_init_c, const void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm comm,
-                     MPI_Info, MPI_Request*)
-
 /* The tools interface */
 WEFT_MPI_UNSUPPORTED(T_category_changed, int*)
 WEFT_MPI_UNSUPPORTED(T_category_get_categories, int, int, int*)

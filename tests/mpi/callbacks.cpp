@@ -28,7 +28,7 @@ TEST_F(Callbacks, MayWaitForAnotherThreadsCall) {
   MPI_Comm_create_errhandler(meet_on_error, &handler);
   MPI_Comm_set_errhandler(comm, handler);
   MPI_Errhandler_free(&handler);
-  EXPECT_EQ(MPI_Send(&rank, 1, MPI_INT, size, 0, comm), MPI_ERR_RANK);
+  EXPECT_EQ(class_of(MPI_Send(&rank, 1, MPI_INT, size, 0, comm)), MPI_ERR_RANK);
   EXPECT_EQ(meetings, 1);
 
   int key = 0;
@@ -98,6 +98,40 @@ TEST_F(Callbacks, CannotFreeTheObjectThatIsBeingFreed) {
   ASSERT_MPI(MPI_Comm_free(&copy));
   EXPECT_EQ(flag, MPI_ERR_COMM);
   MPI_Comm_free_keyval(&key);
+}
+
+bool combined = false;
+
+void note_combining(void* /*in*/, void* /*inout*/, int* /*count*/, MPI_Datatype* /*type*/) {
+  combined = true;
+}
+
+// Only the program's calls can advance a reduction of its own, and here each call has an answer at hand.
+TEST_F(Callbacks, RunInEveryTestAndWaitThatHasSomethingToReturn) {
+  if (size != 2) GTEST_SKIP() << "it needs two ranks";
+  static int number = 0;
+  void (*const calls[])(MPI_Request*) = {
+      [](MPI_Request* done) { MPI_Wait(done, MPI_STATUS_IGNORE); },
+      [](MPI_Request* done) { MPI_Test(done, &number, MPI_STATUS_IGNORE); },
+      [](MPI_Request* done) { MPI_Waitall(1, done, MPI_STATUSES_IGNORE); },
+      [](MPI_Request* done) { MPI_Testall(1, done, &number, MPI_STATUSES_IGNORE); },
+      [](MPI_Request* done) { MPI_Waitany(1, done, &number, MPI_STATUS_IGNORE); },
+      [](MPI_Request* done) { MPI_Testsome(1, done, &number, &number, MPI_STATUSES_IGNORE); }};
+  MPI_Op op;
+  MPI_Op_create(note_combining, 1, &op);
+  for (const auto call : calls) {
+    combined = false;
+    if (rank == 1) MPI_Recv(nullptr, 0, MPI_INT, 0, 0, comm, &status);
+    MPI_Ireduce(&rank, &flag, 1, MPI_INT, op, 0, comm, &request);
+    if (rank == 0) MPI_Send(nullptr, 0, MPI_INT, 1, 0, comm);
+    while (rank == 0 && !combined) {
+      MPI_Request done;
+      MPI_Isend(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm, &done);
+      call(&done);
+    }
+    ASSERT_MPI(MPI_Wait(&request, &status));
+  }
+  MPI_Op_free(&op);
 }
 
 }  // namespace

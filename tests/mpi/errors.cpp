@@ -137,20 +137,19 @@ TEST_F(Errors, AFailedRequestReachesItsOwnHandlerAndStatus) {
     MPI_Send(sequence(2, 0).data(), tag == 1 ? 2 : 1, MPI_INT, next, tag, comm);
   EXPECT_EQ(MPI_Waitall(3, all, statuses), MPI_ERR_IN_STATUS);
   EXPECT_EQ(statuses[0].MPI_ERROR, MPI_SUCCESS);
-  EXPECT_EQ(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE);
+  EXPECT_EQ(class_of(statuses[1].MPI_ERROR), MPI_ERR_TRUNCATE);
   EXPECT_EQ(statuses[2].MPI_ERROR, MPI_SUCCESS);
   EXPECT_EQ(all[1], MPI_REQUEST_NULL);
   EXPECT_EQ(heard.comm, comm);
-  EXPECT_EQ(heard.code, MPI_ERR_TRUNCATE);
+  EXPECT_EQ(class_of(heard.code), MPI_ERR_TRUNCATE);
   EXPECT_EQ(heard.times, 1);
 
-  expect_error(MPI_Comm_spawn("x", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, comm, nullptr, nullptr),
-               MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Comm_spawn");
+  expect_error(MPI_Comm_size(comm, nullptr), MPI_ERR_ARG, "MPI_Comm_size");
   EXPECT_EQ(heard.times, 2);
   ASSERT_MPI(MPI_Errhandler_get(comm, &handler));
   MPI_Errhandler copy = handler;
   ASSERT_MPI(MPI_Errhandler_free(&handler));
-  EXPECT_EQ(MPI_Errhandler_free(&copy), MPI_ERR_ERRHANDLER);
+  EXPECT_EQ(class_of(MPI_Errhandler_free(&copy)), MPI_ERR_ERRHANDLER);
 }
 
 TEST_F(Errors, EveryClassHasItsOwnText) {
@@ -159,7 +158,7 @@ TEST_F(Errors, EveryClassHasItsOwnText) {
     EXPECT_EQ(flag, code);
     EXPECT_EQ(text_of(code).find("MPI_"), 0U);
   }
-  EXPECT_EQ(MPI_Error_class(-5, &flag), MPI_ERR_ARG);
+  EXPECT_EQ(class_of(MPI_Error_class(-5, &flag)), MPI_ERR_ARG);
 }
 
 TEST_F(Errors, ProgramsAddAndRemoveCodes) {
@@ -173,12 +172,12 @@ TEST_F(Errors, ProgramsAddAndRemoveCodes) {
   expect_error(code, added_class, "mesh is tangled");
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_LASTUSEDCODE, &last, &flag);
   EXPECT_GE(*last, added_class);
-  EXPECT_EQ(MPI_Add_error_string(MPI_ERR_TAG, "mine"), MPI_ERR_ARG);
-  EXPECT_EQ(MPI_Remove_error_class(added_class), MPI_ERR_ARG);
+  EXPECT_EQ(class_of(MPI_Add_error_string(MPI_ERR_TAG, "mine")), MPI_ERR_ARG);
+  EXPECT_EQ(class_of(MPI_Remove_error_class(added_class)), MPI_ERR_ARG);
   ASSERT_MPI(MPI_Remove_error_string(code));
   ASSERT_MPI(MPI_Remove_error_code(code));
   ASSERT_MPI(MPI_Remove_error_class(added_class));
-  EXPECT_EQ(MPI_Error_class(code, &flag), MPI_ERR_ARG);
+  EXPECT_EQ(class_of(MPI_Error_class(code, &flag)), MPI_ERR_ARG);
 }
 
 TEST_F(Errors, RemovedDatatypeNamesWork) {

@@ -214,10 +214,10 @@ TEST_F(Messages, BufferedSendsCopyAndKeepToTheirAllowance) {
   const int length = message_lengths[3];
   std::vector<char> room(length * sizeof(int) + MPI_BSEND_OVERHEAD);
   std::vector<int> data = sequence(length, rank);
-  EXPECT_EQ(MPI_Bsend(data.data(), 1, MPI_INT, next, 0, comm), MPI_ERR_BUFFER);
+  EXPECT_EQ(class_of(MPI_Bsend(data.data(), 1, MPI_INT, next, 0, comm)), MPI_ERR_BUFFER);
   ASSERT_MPI(MPI_Comm_attach_buffer_c(comm, room.data(), room.size()));
   ASSERT_MPI(MPI_Bsend(data.data(), length, MPI_INT, next, 0, comm));
-  EXPECT_EQ(MPI_Bsend(data.data(), length, MPI_INT, next, 0, comm), MPI_ERR_BUFFER);
+  EXPECT_EQ(class_of(MPI_Bsend(data.data(), length, MPI_INT, next, 0, comm)), MPI_ERR_BUFFER);
   data.assign(length, 0);
   MPI_Comm_iflush_buffer(comm, &request);
   MPI_Test(&request, &flag, &status);

@@ -154,12 +154,49 @@ static int on_finalize(MPI_Comm comm, int key, void* attribute, void* extra) {
 
 static void finalize_at_exit(void) { MPI_Finalize(); }
 
+/* Returns the rank in the set. */
+static int use_session(const char* set) {
+  MPI_Session session;
+  MPI_Group group;
+  MPI_Comm comm;
+  int members = 1, position;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, set, &group);
+  MPI_Comm_create_from_group(group, "scene", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Comm_rank(comm, &position);
+  MPI_Comm_size(comm, &size);
+  MPI_Allreduce(MPI_IN_PLACE, &members, 1, MPI_INT, MPI_SUM, comm);
+  REQUIRE(members == size);
+  MPI_Comm_free(&comm);
+  MPI_Group_free(&group);
+  MPI_Session_finalize(&session);
+  return position;
+}
+
+/* The ranks have different numbers of them. */
+static int sessions_in_turn(void) {
+  if (use_session("mpi://WORLD") == 1) use_session("mpi://SELF");
+  use_session("mpi://WORLD");
+  MPI_Initialized(&value);
+  return value;
+}
+
+static int sessions_around_init(void) {
+  MPI_Session outer;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &outer);
+  MPI_Init(NULL, NULL);
+  MPI_Finalize();
+  use_session("mpi://WORLD");
+  return MPI_Session_finalize(&outer);
+}
+
 int main(int argc, char** argv) {
   const char* scene = argc > 1 ? argv[1] : "tour";
   int flag;
-  MPI_File file;
 #define SCENE(name) if (strcmp(scene, name) == 0)
   SCENE("before-init") MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  SCENE("sessions-in-turn") return sessions_in_turn();
+  SCENE("sessions-around-init") return sessions_around_init();
   SCENE("at-exit") atexit(finalize_at_exit);
   MPI_Initialized(&flag);
   REQUIRE(!flag);
@@ -173,7 +210,6 @@ int main(int argc, char** argv) {
   SCENE("leftovers") leftovers();
   SCENE("truncation") truncation();
   SCENE("bad-rank") MPI_Send(&value, 1, MPI_INT, 9, 0, MPI_COMM_WORLD);
-  SCENE("file") MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
   SCENE("abort") rank == 1 ? MPI_Abort(MPI_COMM_WORLD, 7) : MPI_Barrier(MPI_COMM_WORLD);
   SCENE("at-exit") {
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &flag, NULL);
@@ -182,6 +218,7 @@ int main(int argc, char** argv) {
   MPI_Finalize();
   MPI_Finalized(&flag);
   REQUIRE(flag);
+  SCENE("session-after-finalize") use_session("mpi://WORLD");
   SCENE("after-finalize") MPI_Barrier(MPI_COMM_WORLD);
   return 0;
 }

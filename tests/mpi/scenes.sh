@@ -29,6 +29,9 @@ for transport in shm tcp; do
     "never received: 4 bytes from rank 0 with tag 41 on MPI_COMM_WORLD" \
     "a receive from rank 0 with tag 42 on MPI_COMM_WORLD"
   WEFT_CHECK=1 expect 0 scenes freed-sends
+  expect 0 scenes sessions-in-turn
+  expect 0 scenes sessions-around-init
+  expect 0 scenes session-after-finalize
   expect 0 beside_shmem ""
   expect 0 beside_shmem init
 done
@@ -39,7 +42,6 @@ expect 0 scenes at-exit "finalized in callback: 0"
 expect 7 scenes abort "MPI_Abort"
 expect 1 scenes bad-rank "MPI_Send: dest is 9, but must be from 0 to 1, or MPI_PROC_NULL (MPI_ERR_RANK)"
 expect 1 scenes truncation "sent 8 bytes with tag 0, but count and datatype leave room for 4 (MPI_ERR_TRUNCATE)"
-expect 1 scenes file "MPI_File_open: Weft does not provide this function"
 expect 1 scenes before-init "MPI_Comm_rank: called before MPI_Init"
 expect 1 scenes after-finalize "MPI_Barrier: called after MPI_Finalize"
 [ $failures = 0 ]

@@ -25,7 +25,8 @@ const int* predefined_attribute(int key) {
   static const int io = MPI_ANY_SOURCE;
   static const int clock_is_global = 0;
   static const int app_number = process().job->app_number();
-  static const int universe_size = process().job->size();
+  static const int universe_size = process().job->universe_size();
+  static const int survives_losses = process().job->survives_losses();
   switch (key) {
     case MPI_TAG_UB: return &upper_tag;
     case MPI_HOST: return &host;
@@ -33,6 +34,7 @@ const int* predefined_attribute(int key) {
     case MPI_WTIME_IS_GLOBAL: return &clock_is_global;
     case MPI_APPNUM: return &app_number;
     case MPI_UNIVERSE_SIZE: return &universe_size;
+    case MPIX_FT: return &survives_losses;
     case MPI_LASTUSEDCODE: return &last_used_error_code;
     default: return nullptr;
   }
@@ -75,7 +77,7 @@ Comm::Comm(Ref<const Group> local, Ref<const Group> remote)
 void Comm::open(ContextId agreed) {
   context = agreed;
   reachable_ranks = peers->size();
-  team_.emplace(process().collectives, group, rank, context + team_lane, is_inter ? peers : nullptr);
+  team_.emplace(process().collectives, group, rank, context + for_team, is_inter ? peers : nullptr);
   rename(name);
 }
 
@@ -90,6 +92,11 @@ void Comm::take_hints(const Info& info) {
   }
   if (const std::string* kinds = info.find("mpi_assert_memory_alloc_kinds"))
     hints.set("mpi_assert_memory_alloc_kinds", *kinds);
+}
+
+bool Comm::is_first_group() const {
+  const PeerTable& table = process().job->peers();
+  return peers->size() == 0 || table.name_of(group->peer(0)) <= table.name_of(peers->peer(0));
 }
 
 void Comm::require_intra() const {
@@ -125,7 +132,8 @@ WEFT_MPI(Comm_size, MPI_Comm comm, int* size) {
 }
 
 WEFT_MPI(Comm_group, MPI_Comm comm, MPI_Group* group) {
-  return guarded(comms, comm, [&](Comm& found) { at("group", group) = add_group(found.group); });
+  return guarded(comms, comm,
+                 [&](Comm& found) { at("group", group) = add_group(found.group, found.session.get()); });
 }
 
 WEFT_MPI(Comm_test_inter, MPI_Comm comm, int* flag) {
@@ -142,7 +150,7 @@ WEFT_MPI(Comm_remote_size, MPI_Comm comm, int* size) {
 WEFT_MPI(Comm_remote_group, MPI_Comm comm, MPI_Group* group) {
   return guarded(comms, comm, [&](Comm& found) {
     found.require_inter();
-    at("group", group) = add_group(found.peers);
+    at("group", group) = add_group(found.peers, found.session.get());
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include "api/mpi/comm/attributes.hpp"
 #include "api/mpi/comm/info.hpp"
+#include "api/mpi/session.hpp"
 #include "api/mpi/state.hpp"
 #include "coll/team.hpp"
 #include "pml/group.hpp"
@@ -16,10 +17,14 @@ namespace weft::mpi {
 inline constinit HandleTable<const Group, MPI_Group> groups{
     {MPI_ERR_GROUP, "group", "group", "MPI_GROUP_NULL"}};
 
-// A new handle for the program, or MPI_GROUP_EMPTY.
-MPI_Group add_group(Ref<const Group> group);
+// A new handle for the program, or MPI_GROUP_EMPTY. What is derived from it belongs to the same session.
+MPI_Group add_group(Ref<const Group> group, Session* session = nullptr);
+// Null for a group of the world model.
+Session* session_of(MPI_Group group);
 
 std::vector<Peer> members_of(const Group& group);
+// Peer::none if all are alive.
+Peer first_lost_of(const Group& group);
 // MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
 int compare_groups(const Group& one, const Group& other);
 
@@ -41,11 +46,9 @@ struct Topology : Counted {
   std::vector<int> destination_weights;
 };
 
-struct SendBuffer;
-
 struct Comm : ErrorScope {
   // What the numbers from `context` up are used for.
-  enum Lane : ContextId { messages_lane, team_lane, tagged_creation_lane, creation_lane };
+  enum Subcontext : ContextId { for_messages, for_team, for_creation, for_partitions };
 
   // `remote` is null for an intracommunicator.
   Comm(Ref<const Group> local, Ref<const Group> remote);
@@ -57,6 +60,8 @@ struct Comm : ErrorScope {
   void take_hints(const Info& info);
 
   int size() const { return group->size(); }
+  // Whether the local group is the first of the two, in an order that both of them know.
+  bool is_first_group() const;
   MPI_Comm handle() const { return handle_from<MPI_Comm>(handle_bits); }
   coll::Team& team() {
     require_open();
@@ -81,6 +86,7 @@ struct Comm : ErrorScope {
   Attributes attributes{KeyvalKind::comm};
   Info hints;
   std::shared_ptr<SendBuffer> send_buffer;
+  Ref<Session> session;  // null in the world model
 
  private:
   std::optional<coll::Team> team_;

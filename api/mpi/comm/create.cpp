@@ -19,6 +19,7 @@ coll::Call announcing(ContextId& context) {
 Ref<Comm> copy_comm(Comm& original, const Info& hints) {
   auto copy = make_ref<Comm>(original.group, original.is_inter ? original.peers : nullptr);
   copy->errhandler = original.errhandler;
+  copy->session = original.session;
   copy->topology = original.topology;
   copy->take_hints(hints);
   return copy;
@@ -80,7 +81,7 @@ struct SplitChoice {
   std::int64_t colour;
   ContextId context;
   int key;
-  Peer peer;
+  Rank rank;
 };
 
 struct SplitSide {
@@ -89,7 +90,8 @@ struct SplitSide {
 };
 
 SplitSide gather_side(Comm& comm, const SplitChoice& mine, bool own_group) {
-  std::vector<SplitChoice> all(own_group ? comm.size() : comm.peers->size());
+  const Group& side = own_group ? *comm.group : *comm.peers;
+  std::vector<SplitChoice> all(side.size());
   comm.team().run({.operation = coll::Operation::allgather,
                    .send = Buffer::of(&mine, sizeof(mine)),
                    .receive = Buffer::of(all.data(), sizeof(mine)),
@@ -99,7 +101,7 @@ SplitSide gather_side(Comm& comm, const SplitChoice& mine, bool own_group) {
   std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.key < b.key; });
   std::vector<Peer> members;
   members.reserve(all.size());
-  for (const SplitChoice& member : all) members.push_back(member.peer);
+  for (const SplitChoice& member : all) members.push_back(side.peer(member.rank));
   return {make_ref<Group>(std::move(members)), all[0].context};
 }
 
@@ -115,12 +117,13 @@ Ref<Comm> derive_comm(const ErrorScope& parent, ContextId context, Ref<const Gro
                       Ref<const Group> remote) {
   auto comm = make_ref<Comm>(std::move(group), std::move(remote));
   comm->errhandler = parent.errhandler;
+  if (const auto* original = dynamic_cast<const Comm*>(&parent)) comm->session = original->session;
   comm->open(context);
   return comm;
 }
 
 Ref<Comm> split_comm(Comm& comm, std::int64_t colour, int key) {
-  const SplitChoice mine{colour, process().pml.make_context(), key, process().job->self()};
+  const SplitChoice mine{colour, process().pml.make_context(), key, comm.rank};
   const SplitSide local = gather_side(comm, mine, true);
   if (!comm.is_inter) return local.group ? derive_comm(comm, local.context, local.group) : nullptr;
   const SplitSide remote = gather_side(comm, mine, false);
@@ -161,8 +164,7 @@ WEFT_MPI(Intercomm_merge, MPI_Comm intercomm, int high, MPI_Comm* newintracomm) 
     int other_is_high = 0;
     found.team().allreduce(Buffer::of(&is_high, sizeof(int)), Buffer::of(&other_is_high, sizeof(int)),
                            Reduction(Op::max, element_of<int>()));
-    const bool goes_first =
-        std::pair(is_high, found.group->peer(0)) < std::pair(other_is_high, found.peers->peer(0));
+    const bool goes_first = is_high != other_is_high ? !is_high : found.is_first_group();
     std::vector<Peer> members = members_of(goes_first ? *found.group : *found.peers);
     for (Peer peer : members_of(goes_first ? *found.peers : *found.group)) members.push_back(peer);
     *newintracomm =

@@ -8,7 +8,7 @@ namespace weft::mpi {
 // Checks the pointer that takes a new communicator, and leaves MPI_COMM_NULL there until there is one.
 inline void expect_comm(const char* name, MPI_Comm* newcomm) { at(name, newcomm) = MPI_COMM_NULL; }
 
-// A communicator with the error handler of `parent`. It has no handle yet.
+// A communicator with the error handler and the session of `parent`. It has no handle yet.
 Ref<Comm> derive_comm(const ErrorScope& parent, ContextId context, Ref<const Group> group,
                       Ref<const Group> remote = {});
 

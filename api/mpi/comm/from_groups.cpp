@@ -1,35 +1,47 @@
 // The constructors whose members have no team in common yet, and so agree on a context by messages.
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "api/mpi/comm/create.hpp"
 #include "api/mpi/entry.hpp"
 #include "api/mpi/errhandler.hpp"
+#include "api/mpi/message.hpp"
 
 namespace weft::mpi {
 namespace {
 
-// Messages between peers, whatever groups they are in.
+// Messages between the members of one group or two, which go by their ranks there.
 class PeerChannel {
  public:
-  PeerChannel(ContextId context, int tag) : context_(context), tag_(tag) {}
+  // With no tag, it is apart from every channel that has one.
+  PeerChannel(ContextId context, std::optional<int> tag, const Group& local, const Group& remote)
+      : context_(context), tag_(tag), local_(local), remote_(remote) {}
+  PeerChannel(const Comm& comm, std::optional<int> tag)
+      : PeerChannel(comm.context + Comm::for_creation, tag, *comm.group, *comm.peers) {}
 
-  // Either peer may be Peer::none.
-  void exchange(Peer to, const Buffer& out, Peer from, const Buffer& in) const {
+  // Either peer may be Peer::none. The loss of any of `needed` ends it, since `from` may have given up.
+  void exchange(Peer to, const Buffer& out, Peer from, const Buffer& in,
+                const Group* needed = nullptr) const {
     Pml& pml = process().pml;
     Transfer send;
     Transfer receive;
-    if (from != Peer::none) pml.start_receive(receive, from, {context_, index_of(from), tag_}, in);
-    if (to != Peer::none) pml.start_send(send, to, {context_, index_of(process().job->self()), tag_}, out);
+    if (from != Peer::none) pml.start_receive(receive, from, envelope_from(from), in);
+    if (to != Peer::none) pml.start_send(send, to, envelope_from(process().job->self()), out);
     const WaitNote note{.kind = from != Peer::none ? WaitNote::Kind::receive : WaitNote::Kind::send,
                         .peer = from != Peer::none ? from : to,
-                        .tag = tag_,
+                        .tag = tag_.value_or(0),
                         .context = context_};
-    pml.engine().wait([&] { return send.done() && receive.done(); }, note);
-    for (const Transfer* transfer : {&send, &receive}) {
-      if (transfer->result() == Errc::peer_failed) throw pml.transport().failure(transfer->peer());
-      if (transfer->result() != Errc::ok) fail(MPI_ERR_NOT_SAME, "the ranks gave different groups");
-    }
+    Peer lost = Peer::none;
+    const auto ended = [&] {
+      if (needed && !receive.done() && (lost = first_lost_of(*needed)) != Peer::none) pml.cancel(receive);
+      return send.done() && receive.done();
+    };
+    pml.engine().wait(ended, note);
+    if (receive.cancelled()) throw pml.transport().failure(lost);
+    if (receive.result() == Errc::truncated) fail(MPI_ERR_NOT_SAME, "the ranks gave different groups");
+    check_transfer(receive);
+    check_transfer(send);
   }
 
   // Gives every member the root's context, down a binomial tree.
@@ -39,7 +51,7 @@ class PeerChannel {
     const auto peer_at = [&](unsigned other) { return group.peer((other + root) % size); };
     const Buffer data = Buffer::of(&context, sizeof(context));
     const unsigned reach = place == 0 ? std::bit_ceil(size) : place & -place;
-    if (place != 0) exchange(Peer::none, {}, peer_at(place - reach), data);
+    if (place != 0) exchange(Peer::none, {}, peer_at(place - reach), data, &group);
     for (unsigned step = reach / 2; step != 0; step /= 2) {
       if (place + step < size) exchange(peer_at(place + step), data, Peer::none, {});
     }
@@ -54,15 +66,38 @@ class PeerChannel {
   }
 
  private:
+  Envelope envelope_from(Peer sender) const {
+    const Rank rank = std::max(local_.rank_of(sender), remote_.rank_of(sender));
+    return {context_, 2 * rank + (tag_ ? 1 : 0), tag_.value_or(0)};
+  }
+
   ContextId context_;
-  int tag_;
+  std::optional<int> tag_;
+  const Group& local_;
+  const Group& remote_;
 };
 
-PeerChannel channel_named(const char* stringtag) {
+std::vector<PeerName> names_of(const Group& group) {
+  std::vector<PeerName> names(group.size());
+  for (Rank rank = 0; rank < group.size(); ++rank)
+    names[rank] = process().job->peers().name_of(group.peer(rank));
+  return names;
+}
+
+Buffer buffer_of_names(const std::vector<PeerName>& names) {
+  return Buffer::of(names.data(), names.size() * sizeof(PeerName));
+}
+
+PeerChannel channel_named(const char* stringtag, const Group& local, const Group& remote) {
   check_pointer("stringtag", stringtag);
-  const std::string_view text = stringtag;
-  check_range(MPI_ERR_ARG, "the length of stringtag", text.size(), 0, MPI_MAX_STRINGTAG_LEN);
-  return {derived_context(std::hash<std::string_view>()(text) >> 3), 0};
+  check_range(MPI_ERR_ARG, "the length of stringtag", std::strlen(stringtag), 0, MPI_MAX_STRINGTAG_LEN);
+  std::uint64_t key = 0;
+  for (const Group* group : {&local, &remote}) {
+    const std::vector<PeerName> names = names_of(*group);
+    key += std::hash<std::string>()(
+        std::string(reinterpret_cast<const char*>(names.data()), buffer_of_names(names).size) + stringtag);
+  }
+  return {derived_context(key >> 3), 0, local, remote};
 }
 
 bool has_self(const Group& group) { return group.rank_of(process().job->self()) != Group::absent; }
@@ -100,7 +135,7 @@ struct GroupSummary {
 };
 
 GroupSummary meet_leader(const Comm& local, MPI_Comm peer_comm, int remote_leader, int tag,
-                         std::vector<Peer>& remote) {
+                         std::vector<PeerName>& remote) {
   const Comm& bridge = comms.get(peer_comm, "peer_comm");
   bridge.require_open();
   check_rank("remote_leader", remote_leader, bridge.peers->size());
@@ -108,28 +143,31 @@ GroupSummary meet_leader(const Comm& local, MPI_Comm peer_comm, int remote_leade
   const Peer other = bridge.peers->peer(remote_leader);
   if (other == process().job->self())
     fail(MPI_ERR_RANK, "remote_leader is %d, which is the local leader itself", remote_leader);
-  const PeerChannel channel(bridge.context + Comm::tagged_creation_lane, tag);
+  const PeerChannel channel(bridge, tag);
   const GroupSummary mine{process().pml.make_context(), local.size()};
   const GroupSummary theirs = channel.trade(other, mine);
-  check_range(MPI_ERR_NOT_SAME, "the size of the remote group", theirs.size, 1, process().job->size());
-  const std::vector<Peer> members = members_of(*local.group);
+  check_range(MPI_ERR_NOT_SAME, "the size of the remote group", theirs.size, 1, max_job_size);
   remote.resize(theirs.size);
-  channel.exchange(other, Buffer::of(members.data(), members.size() * sizeof(Peer)), other,
-                   Buffer::of(remote.data(), remote.size() * sizeof(Peer)));
+  channel.exchange(other, buffer_of_names(names_of(*local.group)), other, buffer_of_names(remote));
   return {std::min(mine.context, theirs.context), theirs.size};
 }
 
 // With no parent, errors go to the handler that the new communicator is to have.
 template <class Make>
-void create_without_parent(MPI_Errhandler errhandler, MPI_Info info, MPI_Comm* newcomm, const Make& make) {
+void create_without_parent(MPI_Group group, MPI_Errhandler errhandler, MPI_Info info, MPI_Comm* newcomm,
+                           const Make& make) {
   const auto scope = make_ref<ErrorScope>();
   set_errhandler(*scope, ScopeKind::comm, errhandler);
   scope->handle_bits = bits_of(MPI_COMM_NULL);
   try {
     expect_comm("newcomm", newcomm);
     const Info hints = hints_of(info);
+    const Ref<Session> session = session_of(group);
     const Ref<Comm> comm = make(*scope);
-    if (comm) comm->take_hints(hints);
+    if (comm) {
+      comm->take_hints(hints);
+      comm->session = session;
+    }
     *newcomm = add_comm(comm);
   } catch (const std::exception& error) {
     fail_on(scope.get(), error);
@@ -143,9 +181,8 @@ WEFT_MPI(Comm_create, MPI_Comm comm, MPI_Group group, MPI_Comm* newcomm) {
     expect_comm("newcomm", newcomm);
     const Group& members = subgroup_of(found, group);
     const Rank rank = members.rank_of(process().job->self());
-    *newcomm =
-        add_comm(found.is_inter ? split_comm(found, rank == Group::absent ? no_colour : 0, rank)
-                                : comm_of_group(found, members, {found.context + Comm::creation_lane, 0}));
+    *newcomm = add_comm(found.is_inter ? split_comm(found, rank == Group::absent ? no_colour : 0, rank)
+                                       : comm_of_group(found, members, {found, std::nullopt}));
   });
 }
 
@@ -154,7 +191,7 @@ WEFT_MPI(Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* n
     found.require_intra();
     expect_comm("newcomm", newcomm);
     check_tag("tag", tag);
-    const PeerChannel channel(found.context + Comm::tagged_creation_lane, tag);
+    const PeerChannel channel(found, tag);
     *newcomm = add_comm(comm_of_group(found, subgroup_of(found, group), channel));
   });
 }
@@ -162,8 +199,9 @@ WEFT_MPI(Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* n
 WEFT_MPI(Comm_create_from_group, MPI_Group group, const char* stringtag, MPI_Info info,
          MPI_Errhandler errhandler, MPI_Comm* newcomm) {
   return guarded([&] {
-    create_without_parent(errhandler, info, newcomm, [&](const ErrorScope& scope) {
-      return comm_of_group(scope, groups.get(group), channel_named(stringtag));
+    create_without_parent(group, errhandler, info, newcomm, [&](const ErrorScope& scope) {
+      const Group& members = groups.get(group);
+      return comm_of_group(scope, members, channel_named(stringtag, members, members));
     });
   });
 }
@@ -176,20 +214,24 @@ WEFT_MPI(Intercomm_create, MPI_Comm local_comm, int local_leader, MPI_Comm peer_
     check_rank("local_leader", local_leader, local.size());
     // Only the leader's arguments count, so it tells its group of an error instead of leaving it waiting.
     GroupSummary summary;
-    std::vector<Peer> members;
+    std::vector<PeerName> names;
     std::exception_ptr leader_error;
     try {
-      if (local.rank == local_leader) summary = meet_leader(local, peer_comm, remote_leader, tag, members);
-    } catch (const MpiError& error) {
-      summary.error_class = error.code;
+      if (local.rank == local_leader) summary = meet_leader(local, peer_comm, remote_leader, tag, names);
+    } catch (const std::exception& error) {
+      summary.error_class = as_mpi_error(error).code;
       leader_error = std::current_exception();
     }
     local.team().broadcast(Buffer::of(&summary, sizeof(summary)), local_leader);
     if (leader_error) std::rethrow_exception(leader_error);
     if (summary.error_class != MPI_SUCCESS)
-      fail(summary.error_class, "the local leader gave a wrong peer_comm, remote_leader or tag");
-    members.resize(summary.size);
-    local.team().broadcast(Buffer::of(members.data(), members.size() * sizeof(Peer)), local_leader);
+      fail(summary.error_class,
+           "the local leader did not reach the remote one through peer_comm, remote_leader and tag");
+    names.resize(summary.size);
+    local.team().broadcast(buffer_of_names(names), local_leader);
+    std::vector<Peer> members;
+    members.reserve(names.size());
+    for (const PeerName name : names) members.push_back(process().job->peers().meet(name));
     const auto remote = make_ref<Group>(std::move(members));
     check_disjoint(*local.group, *remote, MPI_ERR_COMM);
     *newintercomm = add_comm(derive_comm(local, summary.context, local.group, remote));
@@ -200,20 +242,21 @@ WEFT_MPI(Intercomm_create_from_groups, MPI_Group local_group, int local_leader, 
          int remote_leader, const char* stringtag, MPI_Info info, MPI_Errhandler errhandler,
          MPI_Comm* newintercomm) {
   return guarded([&] {
-    create_without_parent(errhandler, info, newintercomm, [&](const ErrorScope& scope) -> Ref<Comm> {
-      const Group& local = groups.get(local_group, "local_group");
-      const Group& remote = groups.get(remote_group, "remote_group");
-      const PeerChannel channel = channel_named(stringtag);
-      if (local.size() == 0 || remote.size() == 0) return nullptr;
-      if (!has_self(local)) fail(MPI_ERR_GROUP, "local_group does not hold the calling process");
-      check_rank("local_leader", local_leader, local.size());
-      check_rank("remote_leader", remote_leader, remote.size());
-      check_disjoint(local, remote, MPI_ERR_GROUP);
-      ContextId context = process().pml.make_context();
-      if (local.peer(local_leader) == process().job->self())
-        context = std::min(context, channel.trade(remote.peer(remote_leader), context));
-      return derive_comm(scope, channel.spread(local, local_leader, context), &local, &remote);
-    });
+    create_without_parent(
+        local_group, errhandler, info, newintercomm, [&](const ErrorScope& scope) -> Ref<Comm> {
+          const Group& local = groups.get(local_group, "local_group");
+          const Group& remote = groups.get(remote_group, "remote_group");
+          const PeerChannel channel = channel_named(stringtag, local, remote);
+          if (local.size() == 0 || remote.size() == 0) return nullptr;
+          if (!has_self(local)) fail(MPI_ERR_GROUP, "local_group does not hold the calling process");
+          check_rank("local_leader", local_leader, local.size());
+          check_rank("remote_leader", remote_leader, remote.size());
+          check_disjoint(local, remote, MPI_ERR_GROUP);
+          ContextId context = process().pml.make_context();
+          if (local.peer(local_leader) == process().job->self())
+            context = std::min(context, channel.trade(remote.peer(remote_leader), context));
+          return derive_comm(scope, channel.spread(local, local_leader, context), &local, &remote);
+        });
   });
 }
 

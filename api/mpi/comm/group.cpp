@@ -1,3 +1,5 @@
+#include <unordered_map>
+
 #include "api/mpi/comm/comm.hpp"
 #include "api/mpi/entry.hpp"
 
@@ -60,9 +62,14 @@ std::vector<Peer> filter_group(const Group& group, bool shared, const Group& oth
   return members;
 }
 
-void return_group(std::vector<Peer> members, MPI_Group* newgroup) {
+std::unordered_map<MPI_Group, Ref<Session>>& sessions_of_groups() {
+  static auto* const by_handle = new std::unordered_map<MPI_Group, Ref<Session>>;
+  return *by_handle;
+}
+
+void return_group(MPI_Group origin, std::vector<Peer> members, MPI_Group* newgroup) {
   check_pointer("newgroup", newgroup);
-  *newgroup = add_group(make_ref<Group>(std::move(members)));
+  *newgroup = add_group(make_ref<Group>(std::move(members)), session_of(origin));
 }
 
 int rank_or_undefined(const Group& group, Peer peer) {
@@ -72,8 +79,16 @@ int rank_or_undefined(const Group& group, Peer peer) {
 
 }  // namespace
 
-MPI_Group add_group(Ref<const Group> group) {
-  return group->size() == 0 ? MPI_GROUP_EMPTY : groups.add(std::move(group));
+MPI_Group add_group(Ref<const Group> group, Session* session) {
+  if (group->size() == 0) return MPI_GROUP_EMPTY;
+  const MPI_Group handle = groups.add(std::move(group));
+  if (session) sessions_of_groups()[handle] = session;
+  return handle;
+}
+
+Session* session_of(MPI_Group group) {
+  const auto found = sessions_of_groups().find(group);
+  return found == sessions_of_groups().end() ? nullptr : found->second.get();
 }
 
 int compare_groups(const Group& one, const Group& other) {
@@ -119,36 +134,39 @@ WEFT_MPI(Group_compare, MPI_Group group1, MPI_Group group2, int* result) {
 WEFT_MPI(Group_union, MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
   return guarded([&] {
     const Group& first = groups.get(group1, "group1");
-    return_group(filter_group(groups.get(group2, "group2"), false, first, members_of(first)), newgroup);
+    return_group(first.size() != 0 ? group1 : group2,
+                 filter_group(groups.get(group2, "group2"), false, first, members_of(first)), newgroup);
   });
 }
 
 WEFT_MPI(Group_intersection, MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
   return guarded([&] {
-    return_group(filter_group(groups.get(group1, "group1"), true, groups.get(group2, "group2")), newgroup);
+    return_group(group1, filter_group(groups.get(group1, "group1"), true, groups.get(group2, "group2")),
+                 newgroup);
   });
 }
 
 WEFT_MPI(Group_difference, MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
   return guarded([&] {
-    return_group(filter_group(groups.get(group1, "group1"), false, groups.get(group2, "group2")), newgroup);
+    return_group(group1, filter_group(groups.get(group1, "group1"), false, groups.get(group2, "group2")),
+                 newgroup);
   });
 }
 
 WEFT_MPI(Group_incl, MPI_Group group, int n, const int ranks[], MPI_Group* newgroup) {
-  return guarded([&] { return_group(RankSelection(group, n, ranks).included(), newgroup); });
+  return guarded([&] { return_group(group, RankSelection(group, n, ranks).included(), newgroup); });
 }
 
 WEFT_MPI(Group_excl, MPI_Group group, int n, const int ranks[], MPI_Group* newgroup) {
-  return guarded([&] { return_group(RankSelection(group, n, ranks).excluded(), newgroup); });
+  return guarded([&] { return_group(group, RankSelection(group, n, ranks).excluded(), newgroup); });
 }
 
 WEFT_MPI(Group_range_incl, MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
-  return guarded([&] { return_group(RankSelection(group, n, ranges).included(), newgroup); });
+  return guarded([&] { return_group(group, RankSelection(group, n, ranges).included(), newgroup); });
 }
 
 WEFT_MPI(Group_range_excl, MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
-  return guarded([&] { return_group(RankSelection(group, n, ranges).excluded(), newgroup); });
+  return guarded([&] { return_group(group, RankSelection(group, n, ranges).excluded(), newgroup); });
 }
 
 // The constructors may give MPI_GROUP_EMPTY, so freeing that is no error.
@@ -156,8 +174,16 @@ WEFT_MPI(Group_free, MPI_Group* group) {
   return guarded([&] {
     groups.get(at("group", group));
     if (*group != MPI_GROUP_EMPTY) groups.remove(*group);
-    *group = MPI_GROUP_NULL;
+    sessions_of_groups().erase(std::exchange(*group, MPI_GROUP_NULL));
   });
+}
+
+Peer first_lost_of(const Group& group) {
+  const Transport& transport = process().transport;
+  for (Rank rank = 0; transport.any_failed() && rank < group.size(); ++rank) {
+    if (transport.failed(group.peer(rank))) return group.peer(rank);
+  }
+  return Peer::none;
 }
 
 std::vector<Peer> members_of(const Group& group) {
