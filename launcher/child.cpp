@@ -1,5 +1,6 @@
 #include "launcher/child.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 #include "launcher/environment.hpp"
 #include "launcher/files.hpp"
 #include "runtime/error.hpp"
+#include "runtime/system.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::launcher {
@@ -57,6 +59,13 @@ struct Newborn {
 
 std::string status_of(pid_t pid) { return try_read_file(format("/proc/%d/status", pid)).value_or(""); }
 
+// 0 if it has none, or is gone.
+pid_t parent_of(pid_t pid) {
+  const std::string status = status_of(pid);
+  const std::size_t line = status.find("\nPPid:");
+  return line == std::string::npos ? 0 : static_cast<pid_t>(std::strtol(&status[line + 6], nullptr, 10));
+}
+
 }  // namespace
 
 pid_t spawn(const Child& child) {
@@ -73,6 +82,20 @@ pid_t spawn(const Child& child) {
   waitpid(pid, nullptr, 0);
   errno = newborn.error;
   return -1;
+}
+
+pid_t fork_into(void (*body)(), const std::array<int, 3>& standard_fds) {
+  const pid_t pid = fork();
+  if (pid < 0) fail_system("start a daemon");
+  if (pid > 0) return pid;
+  setpgid(0, 0);  // so that it outlives a signal to its parent's group, and cleans up
+  for (int fd = 0; fd < 3; ++fd) dup2(standard_fds[fd], fd);
+  // Close what executing a program would, but keep what the user left open for the ranks.
+  for (const int fd : numbered_entries("/proc/self/fd")) {
+    if (fcntl(fd, F_GETFD) == FD_CLOEXEC) close(fd);
+  }
+  body();
+  _exit(1);
 }
 
 std::optional<std::string> find_program(const std::string& name, const std::string& search_path) {
@@ -97,8 +120,8 @@ std::string own_executable() {
 }
 
 std::string describe_signal(int number) {
-  const char* name = sigabbrev_np(number);
-  return name ? format("signal %d (SIG%s, %s)", number, name, sigdescr_np(number))
+  const char* name = signal_name(number);
+  return name ? format("signal %d (SIG%s, %s)", number, name, strsignal(number))
               : format("signal %d", number);
 }
 
@@ -119,11 +142,20 @@ bool is_exiting(pid_t pid) { return status_of(pid).find("\nVmSize:") == std::str
 
 bool is_dumping_core(pid_t pid) { return status_of(pid).find("\nCoreDumping:\t1") != std::string::npos; }
 
+bool is_descendant(pid_t pid) {
+  while (pid != 0 && pid != getpid()) pid = parent_of(pid);
+  return pid != 0;
+}
+
+bool has_children() {
+  siginfo_t info{};
+  return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 bool kill_children() {
-  const std::string parent_line = format("\nPPid:\t%d\n", getpid());
   bool dumping = false;
   for (const pid_t pid : numbered_entries("/proc")) {
-    if (status_of(pid).find(parent_line) == std::string::npos) continue;
+    if (parent_of(pid) != getpid()) continue;
     if (is_dumping_core(pid)) {
       dumping = true;
     } else {

@@ -25,6 +25,9 @@ struct Child {
 // Returns -1, with errno set, if the program could not be executed.
 pid_t spawn(const Child& child);
 
+// Runs `body`, which does not return, in a child that has these as its standard streams.
+pid_t fork_into(void (*body)(), const std::array<int, 3>& standard_fds);
+
 // The file that a shell would run, or else one that is there but not executable.
 std::optional<std::string> find_program(const std::string& name, const std::string& search_path);
 std::string own_executable();
@@ -39,6 +42,8 @@ rlimit raise_open_file_limit();
 // Whether it has given up its memory, and so is as good as gone.
 bool is_exiting(pid_t pid);
 bool is_dumping_core(pid_t pid);
+bool is_descendant(pid_t pid);
+bool has_children();
 // Kills this process's children, apart from any that is writing a core. Returns whether one is.
 bool kill_children();
 

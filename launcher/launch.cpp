@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <cinttypes>
 #include <map>
 
 #include "launcher/environment.hpp"
@@ -27,7 +26,9 @@ Words environment_for(const Options& options, const ProgramOptions& program, Wor
     const std::string_view name = name_of(variable);
     // An outer launcher's variables describe another job.
     return is_per_host(name) || !is_among(name, wanted) ||
-           is_among(name, "PMI_* PMIX_NAMESPACE PMIX_RANK PMIX_SERVER_* PMIX_DSTORE_* PMIX_ID");
+           is_among(name,
+                    "PMI_* PMIX_NAMESPACE PMIX_RANK PMIX_SERVER_* PMIX_DSTORE_* PMIX_ID "
+                    "PMIX_WEFT_* WEFT_INTERNAL_*");
   });
   Words typed;
   for (const Words* variables : {&options.environment, &program.environment}) {
@@ -52,12 +53,14 @@ Settings check_settings(const Options& options, const Words& inherited,
 
 Launch describe_launch(const Options& options, const HostPlan& plan, const Placement& placement,
                        const Words& inherited) {
-  Launch launch{.name_space = format("weft-%016" PRIx64 "%016" PRIx64, random_token(), random_token()),
+  Launch launch{.name_space = line::make_name_space(),
                 .directory = current_directory(),
                 .path = value_of(inherited, "PATH").value_or("/usr/bin:/bin"),
                 .input_rank = options.input_rank,
                 .profile = !options.profile_file.empty(),
-                .mpich_abi = options.mpich_abi};
+                .mpich_abi = options.mpich_abi,
+                .survives_losses = options.fault_tolerant,
+                .memory = options.memory};
   for (const ProgramOptions& program : options.programs) {
     std::string directory = program.directory;
     if (!directory.starts_with('/'))
@@ -76,6 +79,30 @@ Launch describe_launch(const Options& options, const HostPlan& plan, const Place
   if (options.input_rank >= std::ssize(placement.ranks))
     fail(Errc::invalid, "--stdin names rank %d, and the job has %zu", options.input_rank,
          placement.ranks.size());
+  return launch;
+}
+
+Launch describe_spawn(Options options, const std::vector<SpawnedProgram>& programs, const HostPlan& plan,
+                      const Placement& placement, const Words& inherited) {
+  const ProgramOptions first = options.programs[0];
+  options.programs.clear();
+  options.input_rank = no_rank;
+  options.profile_file.clear();
+  for (const SpawnedProgram& program : programs) {
+    ProgramOptions& added = options.programs.emplace_back(first);
+    added.arguments = program.arguments;
+    added.directory = program.directory;
+  }
+  Launch launch = describe_launch(options, plan, placement, inherited);
+  for (std::size_t number = 0; number < programs.size(); ++number) {
+    const SpawnedProgram& program = programs[number];
+    Words& environment = launch.programs[number].environment;
+    for (const std::string& variable : program.environment) set_variable(environment, variable);
+    if (program.search_path.empty()) continue;
+    set_variable(environment,
+                 "PATH=" + program.search_path + ":" + value_of(environment, "PATH").value_or(launch.path));
+  }
+  if (!programs[0].origin.empty()) launch.directory = programs[0].origin;
   return launch;
 }
 

@@ -18,4 +18,8 @@ Settings check_settings(const Options& options, const Words& inherited,
 Launch describe_launch(const Options& options, const HostPlan& plan, const Placement& placement,
                        const Words& inherited);
 
+// The same for a spawned job, which has the variables that the command line gives its first program.
+Launch describe_spawn(Options options, const std::vector<SpawnedProgram>& programs, const HostPlan& plan,
+                      const Placement& placement, const Words& inherited);
+
 }  // namespace weft::launcher

@@ -1,14 +1,17 @@
 #include "launcher/messages.hpp"
 
+#include "runtime/text.hpp"
 #include "runtime/version.hpp"
 
 namespace weft::launcher {
 namespace {
 
+// The route comes last, so that a Hello begins alike in every version.
 template <class Message>
-std::string encode_any(const Message& message) {
+std::string encode_any(const Message& message, Route route) {
   const auto kind = static_cast<std::uint8_t>(message.index());
-  return std::visit([kind](const auto& body) { return wire::encode(kind, body); }, message);
+  return std::visit([&](const auto& body) { return wire::encode(kind, body, route.machine, route.job); },
+                    message);
 }
 
 template <class... Bodies>
@@ -22,9 +25,9 @@ void decode_any(std::string_view text, std::variant<Bodies...>& message) {
 
 }  // namespace
 
-std::string encode(const Order& order) { return encode_any(order); }
+std::string encode(const Order& order, Route route) { return encode_any(order, route); }
 
-std::string encode(const Report& report) { return encode_any(report); }
+std::string encode(const Report& report, Route route) { return encode_any(report, route); }
 
 Order decode_order(std::string_view message) {
   Order order;
@@ -44,6 +47,15 @@ Report decode_report(std::string_view message) {
   Report report;
   decode_any(message, report);
   return report;
+}
+
+Route decode_route(std::string_view message) {
+  ConstBytes tail = wire::bytes_in(message).last(std::min(message.size(), sizeof(Route)));
+  return take<Route>(tail);
+}
+
+std::string name_rank(int job, int rank) {
+  return job == 0 ? format("rank %d", rank) : format("rank %d of spawned job %d", rank, job);
 }
 
 }  // namespace weft::launcher

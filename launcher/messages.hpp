@@ -6,6 +6,7 @@
 #include "launcher/topology.hpp"
 #include "runtime/job/rank_line.hpp"
 #include "runtime/job/words.hpp"
+#include "runtime/log.hpp"
 
 namespace weft::launcher {
 
@@ -13,6 +14,16 @@ enum class Stream : std::uint8_t { out, err };
 
 inline constexpr int no_rank = -1;
 inline constexpr int every_rank = -2;
+
+// Travels with each message: whom an order is for, or whom a report is from. Ranks are those of `job`.
+struct Route {
+  static constexpr int own_machine = -1;  // the one at the far end of the link
+  static constexpr int every_machine = -2;
+  static constexpr int every_job = -1;
+
+  int machine = own_machine;
+  int job = every_job;  // 0 is the one on the command line, and the spawned ones follow
+};
 
 // A daemon's first words. Its place in Report and its first two members stay the same in every version.
 struct Hello {
@@ -23,8 +34,42 @@ struct Hello {
   WEFT_FIELDS(protocol, version, cpus, ssh_connection)
 };
 
+// Crosses one link. The first tells a daemon that it can be cut off.
 struct Ping {
-  WEFT_FIELDS()
+  double timeout_s = 0;
+  WEFT_FIELDS(timeout_s)
+};
+
+// Hosts for a daemon to start daemons on; or, coming back, those that it could not reach.
+struct Branch {
+  struct Machine {
+    int number = 0;
+    std::string name;
+    std::string user;
+    WEFT_FIELDS(number, name, user)
+  };
+
+  std::vector<Machine> machines;
+  Words ssh;  // none to fork them
+  std::string command;
+  double peer_timeout_s = 0;
+  WEFT_FIELDS(machines, ssh, command, peer_timeout_s)
+};
+
+// A daemon's last words.
+struct Leaving {
+  std::string why;
+  std::string said;
+  WEFT_FIELDS(why, said)
+};
+
+struct Lost {
+  std::vector<int> machines;
+  std::vector<int> cut_off;  // those that were reached through them
+  bool had_started = false;
+  std::string why;
+  std::string said;  // the end of what its ssh or srun has printed
+  WEFT_FIELDS(machines, cut_off, had_started, why, said)
 };
 
 // The whole job, which is the same for every daemon.
@@ -48,9 +93,12 @@ struct Launch {
   bool profile = false;
   bool mpich_abi = false;
   std::uint32_t window_bytes = 0;  // how much of a stream may be on its way
-  double peer_timeout_s = 0;
+  int number = 0;                  // as in Route
+  int universe_size = 0;
+  bool survives_losses = false;
+  MemoryPolicy memory = {};
   WEFT_FIELDS(name_space, hosts, host_of_rank, programs, directory, path, input_rank, on_terminal, profile,
-              mpich_abi, window_bytes, peer_timeout_s)
+              mpich_abi, window_bytes, number, universe_size, survives_losses, memory)
 };
 
 // One daemon's part of it.
@@ -60,7 +108,27 @@ struct Start {
   WEFT_FIELDS(host, bindings)
 };
 
-// Going in, a host's share of a fence; coming back, the shares of all `host_count` that gave this key.
+// A rank's addresses. The first process to join as each rank is of round 0; a script may then run others.
+struct Record {
+  int round = 0;
+  int rank = 0;
+  std::string data;
+  WEFT_FIELDS(round, rank, data)
+};
+
+struct RecordWanted {
+  int round = 0;
+  int rank = 0;
+  WEFT_FIELDS(round, rank)
+};
+
+// Going in, all the ranks that a host has left are there; coming back, those of every host are.
+struct Barrier {
+  WEFT_FIELDS()
+};
+
+// Going in, a host's share of a PMIx client's fence; coming back, the shares of all `host_count`
+// that gave this key.
 struct Gather {
   std::string key;
   int host_count = 0;
@@ -108,8 +176,42 @@ struct Signal {
 
 struct Died {
   std::string cause;
-  std::vector<Peer> peers;
+  std::vector<PeerName> peers;
   WEFT_FIELDS(cause, peers)
+};
+
+// Kill a rank that another has given up for dead, so that this is true.
+struct Expel {
+  int rank = 0;
+  std::string witness;
+  WEFT_FIELDS(rank, witness)
+};
+
+struct Spawn {
+  int rank = 0;
+  int ticket = 0;  // negative if PMIx has it
+  std::vector<SpawnedProgram> programs;
+  WEFT_FIELDS(rank, ticket, programs)
+};
+
+struct Spawned {
+  int rank = 0;
+  int ticket = 0;
+  std::string name_space;
+  std::string error;  // none if all its ranks have met their parents
+  WEFT_FIELDS(rank, ticket, name_space, error)
+};
+
+struct MetParents {
+  WEFT_FIELDS()
+};
+
+// No process of this job is left on any host.
+struct JobEnded {
+  int number = 0;
+  JobId id{};
+  int size = 0;
+  WEFT_FIELDS(number, id, size)
 };
 
 // Wait, send the ranks a signal, wait again, and kill what is left.
@@ -124,7 +226,8 @@ struct Query {
   WEFT_FIELDS()
 };
 
-// A rank has initialized for the `count`th time; or has exited without fault, after doing so that often.
+// A rank that needs all the others has initialized for the `count`th time; or one has exited without fault,
+// after doing so that often.
 struct Joined {
   int rank = 0;
   int count = 0;
@@ -148,13 +251,24 @@ struct Failure {
   int rank = no_rank;
   int status = 1;
   std::string text;
-  int lost_rank = no_rank;
-  WEFT_FIELDS(kind, rank, status, text, lost_rank)
+  int lost_rank = no_rank;  // which the launcher finds from `lost`
+  PeerName lost = {};
+  std::string cause = {};  // the text for other ranks, which put this one's number and host before it
+  line::RankState::Stage stage = line::RankState::Stage::running;
+  bool unborn = false;  // it was spawned, and has not met its parents
+  WEFT_FIELDS(kind, rank, status, text, lost, cause, stage, unborn)
+};
+
+struct Exited {
+  int rank = 0;
+  int wait_status = 0;
+  WEFT_FIELDS(rank, wait_status)
 };
 
 struct Warning {
   std::string text;
-  WEFT_FIELDS(text)
+  LogLevel level = LogLevel::warning;
+  WEFT_FIELDS(text, level)
 };
 
 struct State {
@@ -174,14 +288,20 @@ struct Done {
   WEFT_FIELDS()
 };
 
-using Order = std::variant<Ping, Launch, Start, Gather, Fetch, Credit, Input, Signal, Died, End, Query>;
-using Report = std::variant<Hello, Ping, Gather, Fetch, Output, InputTaken, Joined, Failure, Warning, State,
-                            Profiled, Done>;
+using Order = std::variant<Ping, Branch, Launch, Start, Record, Barrier, Gather, Fetch, Credit, Input, Signal,
+                           Died, Expel, End, Query, Spawned, JobEnded>;
+using Report =
+    std::variant<Hello, Ping, Branch, Leaving, Lost, Record, RecordWanted, Barrier, Gather, Fetch, Output,
+                 InputTaken, Joined, Failure, Exited, Warning, State, Profiled, Spawn, MetParents, Done>;
 
-std::string encode(const Order& order);
-std::string encode(const Report& report);
-// Both throw on a message that makes no sense, and the second on a Hello from another version.
+std::string encode(const Order& order, Route route = {});
+std::string encode(const Report& report, Route route = {});
+// These throw on a message that makes no sense, and the second on a Hello from another version.
 Order decode_order(std::string_view message);
 Report decode_report(std::string_view message);
+Route decode_route(std::string_view message);
+
+// "rank 3", or "rank 3 of spawned job 1".
+std::string name_rank(int job, int rank);
 
 }  // namespace weft::launcher

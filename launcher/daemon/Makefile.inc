@@ -1,5 +1,9 @@
 # The daemons, and the part of mpirun that talks to them.
-launcher_liblauncher_a_SOURCES += launcher/daemon/daemon.cpp launcher/daemon/daemon.hpp \
+launcher_liblauncher_a_SOURCES += launcher/daemon/addresses.cpp launcher/daemon/addresses.hpp \
+  launcher/daemon/relay.cpp launcher/daemon/uplink.hpp launcher/losses.cpp launcher/spawning.cpp \
+  launcher/jobs.cpp launcher/jobs.hpp \
+  launcher/cluster.cpp launcher/cluster.hpp launcher/inquiry.cpp launcher/inquiry.hpp \
+  launcher/daemon/daemon.cpp launcher/daemon/daemon.hpp \
   launcher/daemon/elf_file.cpp launcher/daemon/elf_file.hpp launcher/daemon/pmix_server.cpp \
   launcher/daemon/pmix_server.hpp launcher/daemon/programs.cpp launcher/daemon/programs.hpp \
   launcher/daemon/rank_lines.cpp launcher/daemon/rank_lines.hpp launcher/daemon/rank_streams.cpp \

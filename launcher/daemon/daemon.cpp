@@ -1,15 +1,13 @@
 #include "launcher/daemon/daemon.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "launcher/daemon/ranks.hpp"
-#include "launcher/files.hpp"
-#include "launcher/frames.hpp"
-#include "launcher/heartbeat.hpp"
+#include "launcher/daemon/uplink.hpp"
 #include "runtime/log.hpp"
 #include "runtime/text.hpp"
 #include "runtime/version.hpp"
@@ -17,143 +15,111 @@
 namespace weft::launcher {
 namespace {
 
-// Moves the channel off a standard descriptor, where a library might print.
-Fd take_over(int fd) {
-  Fd moved = Fd::checked(fcntl(fd, F_DUPFD_CLOEXEC, 3), "take over the standard streams");
-  const Fd null = Fd::checked(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
-  dup2(null.get(), fd);
-  return moved;
-}
-
 class Daemon {
  public:
-  Daemon(std::string address, bool remote) : address_(std::move(address)), remote_(remote) {}
-
   [[noreturn]] void run() {
-    send(Hello{protocol_version, version, topology_.allowed_cpus(), ssh_connection_});
+    const char* ssh_connection = std::getenv("SSH_CONNECTION");
+    uplink_.send(
+        Hello{protocol_version, version, topology_.allowed_cpus(), ssh_connection ? ssh_connection : ""});
     while (true) {
       try {
         loop_.run();
       } catch (const std::exception& error) {
-        give_up(error.what());
+        if (!leaving_) uplink_.send(Failure{.text = format("on %s: %s", host_.c_str(), error.what())});
+        leave();
       }
     }
   }
 
  private:
-  void send(const Report& report) {
-    output_.write(frame(address_, encode(report)));
-    if (leaving_ && std::holds_alternative<Done>(report)) _exit(0);
+  void report(int job, const Report& report) {
+    uplink_.send(report, {.job = job});
+    if (leaving_ && std::holds_alternative<Done>(report)) leave();
   }
 
-  void receive(const std::string& address, const std::string& message) {
-    silence_.reset();
-    if (leaving_ || (address != any_daemon && address != address_)) return;
-    std::visit([this](auto&& order) { on(std::forward<decltype(order)>(order)); }, decode_order(message));
+  void receive(Route route, Order order) {
+    if (!leaving_) std::visit([&](auto& body) { on(route.job, body); }, order);
   }
 
-  // The launcher listens for signs of life from the start, while it waits for the other hosts.
-  void on(Ping /*ping*/) {
-    if (!heart_.started()) send(Ping{});
-  }
+  void on(int /*job*/, Ping& /*ping*/) { uplink_.send(Ping{}); }
+  void on(int /*job*/, Branch& /*branch*/) {}
+  void on(int /*job*/, Launch& launch) { launch_ = std::move(launch); }
 
-  void on(Launch launch) {
-    launch_ = std::move(launch);
-    timeout_s_ = launch_.peer_timeout_s;
-    if (remote_) heart_.start_after(heartbeat_interval_s(timeout_s_));
-  }
-
-  void on(Start start) {
+  void on(int job, Start& start) {
     host_ = launch_.hosts.at(start.host);
     try {
-      ranks_ = std::make_unique<Ranks>(loop_, std::move(launch_), std::move(start), topology_,
-                                       [this](const Report& report) { send(report); });
+      jobs_[job] = std::make_unique<Ranks>(
+          loop_, std::move(launch_), std::move(start),
+          Ranks::Host{topology_, pmix_, [this, job](const Report& body) { report(job, body); },
+                      [this] { reap(); }, [this] { return unfinished_jobs() == 1; }});
     } catch (const std::exception& error) {
-      send(Failure{.text = format("on %s: %s", host_.c_str(), error.what())});
-      send(Done{});
+      report(job, Failure{.text = format("on %s: %s", host_.c_str(), error.what()), .unborn = job != 0});
+      report(job, Done{});
     }
   }
 
-  void on(Signal signal) {
-    stopped_ = signal.number == SIGSTOP;
-    if (ranks_) ranks_->on(signal);
+  void on(int /*job*/, JobEnded& ended) {
+    // The first job still answers for its ranks in reports.
+    if (ended.number != 0) jobs_.erase(ended.number);
+    for (const auto& [number, ranks] : jobs_) ranks->on(ended);
   }
 
-  void on(const auto& order) {
-    if (ranks_) ranks_->on(order);
+  void on(int job, const auto& order) {
+    for (const auto& [number, ranks] : jobs_) {
+      if (job == number || job == Route::every_job) ranks->on(order);
+    }
   }
 
   void on_signal(int number, pid_t sender) {
-    if (number != SIGCHLD) return give_up("the daemon received " + describe_signal(number));
-    if (ranks_) ranks_->reap(sender);
-  }
-
-  void beat() {
-    if (!stopped_ && silence_.lasts_too_long(timeout_s_)) return leave();
-    if (output_.empty()) send(Ping{});
-    heart_.start_after(heartbeat_interval_s(timeout_s_));
-  }
-
-  void give_up(const std::string& reason) {
-    if (!leaving_) send(Failure{.text = format("on %s: %s", host_.c_str(), reason.c_str())});
+    if (number == SIGCHLD) return reap(sender);
+    if (!leaving_) uplink_.send(Leaving{"its daemon received " + describe_signal(number)});
     leave();
   }
 
-  void leave() {
-    if (!ranks_ || ranks_->done()) _exit(0);
-    if (!std::exchange(leaving_, true)) ranks_->on(End{.signal = SIGKILL});
+  // Begins with the child that is known to have ended first.
+  void reap(pid_t first = -1) {
+    int wait_status = 0;
+    for (const pid_t wanted : {first, -1}) {
+      for (pid_t pid = 0; (pid = waitpid(wanted, &wait_status, WNOHANG)) > 0;) {
+        for (const auto& [number, ranks] : jobs_) ranks->on_child_ended(pid, wait_status);
+      }
+    }
   }
 
-  std::string address_;
-  bool remote_;  // so that it can be cut off
+  long unfinished_jobs() const {
+    return std::ranges::count_if(jobs_, [](const auto& job) { return !job.second->done(); });
+  }
+
+  void leave() {
+    if (unfinished_jobs() == 0) _exit(0);
+    if (!std::exchange(leaving_, true)) on(Route::every_job, End{.signal = SIGKILL});
+  }
+
   std::string host_ = this_host_name();
-  std::string ssh_connection_ = std::getenv("SSH_CONNECTION") ? std::getenv("SSH_CONNECTION") : "";
   Topology topology_;
-  Launch launch_;
-  std::unique_ptr<Ranks> ranks_;
-  double timeout_s_ = 0;
-  bool stopped_ = false;  // the launcher has said that it is being suspended
+  Launch launch_;  // of the next job
   bool leaving_ = false;
   Loop loop_;
-  Silence silence_{ssh_connection_, Silence::Of::ssh_client};
+  PmixServer pmix_{loop_, topology_};
+  std::map<int, std::unique_ptr<Ranks>> jobs_;
   Signals signals_{loop_, {SIGCHLD, SIGTERM, SIGINT, SIGHUP}, [this](int number, pid_t sender) {
                      on_signal(number, sender);
                    }};
-  Deframer frames_{{[this](const auto& address, const auto& message) { receive(address, message); },
-                    [](std::string_view /*noise*/) {}}};
-  Writer output_{loop_, take_over(STDOUT_FILENO)};
-  Reader input_{loop_, take_over(STDIN_FILENO),
-                [this](std::string_view piece) { piece.empty() ? leave() : frames_.feed(piece); }};
-  Event heart_{loop_, [this] { beat(); }};
+  Uplink uplink_{
+      loop_,
+      any_daemon,
+      {[this](Route route, Order order) { receive(route, std::move(order)); }, [this] { leave(); }}};
 };
 
 }  // namespace
 
-void run_daemon(const std::string& address, bool remote) try {
+void serve_ranks() try {
   prctl(PR_SET_NAME, "weft-daemon");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // Slurm may signal every process of a job, and ranks get these from the launcher.
-  sigset_t unheard;
-  sigemptyset(&unheard);
-  for (const int number : {SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGQUIT, SIGXFSZ}) sigaddset(&unheard, number);
-  sigprocmask(SIG_BLOCK, &unheard, nullptr);
-  Daemon(address, remote).run();
+  Daemon().run();
 } catch (const std::exception& error) {
   Log()(LogLevel::error, "%s", error.what());
   _exit(1);
-}
-
-pid_t fork_daemon(const std::array<int, 3>& standard_fds) {
-  const pid_t pid = fork();
-  if (pid < 0) fail_system("start a daemon");
-  if (pid > 0) return pid;
-  setpgid(0, 0);  // so that it outlives a signal to the launcher's group, and cleans up
-  for (int fd = 0; fd < 3; ++fd) dup2(standard_fds[fd], fd);
-  // Close what executing a program would, but keep what the user left open for the ranks.
-  for (const int fd : numbered_entries("/proc/self/fd")) {
-    if (fcntl(fd, F_GETFD) == FD_CLOEXEC) close(fd);
-  }
-  run_daemon(any_daemon, false);
 }
 
 }  // namespace weft::launcher

@@ -1,17 +1,18 @@
+// Each host has two processes. The relay is the node of the tree; the daemon, its child, is the parent of the
+// ranks. Both adopt orphans, so whichever of them is killed, the other leaves nothing of the job behind.
 #pragma once
 
-#include <sys/types.h>
-
-#include <array>
 #include <string>
 
 namespace weft::launcher {
 
-// Serves the launcher over standard input and output, under this address. The end of the input is the order
-// to clean up and exit.
-[[noreturn]] void run_daemon(const std::string& address, bool remote = true);
+// Runs both, and serves the parent in the tree over standard input and output, under this address. The end of
+// the input is the order to clean up and exit.
+[[noreturn]] void run_daemon(const std::string& address);
+// The same, as the only one on its streams.
+[[noreturn]] void run_sole_daemon();
 
-// Runs one in a child, with these as its standard streams.
-pid_t fork_daemon(const std::array<int, 3>& standard_fds);
+// The daemon alone.
+[[noreturn]] void serve_ranks();
 
 }  // namespace weft::launcher

@@ -2,13 +2,13 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <pmix.h>
 #include <pmix_server.h>
 #include <unistd.h>
 
 #include <set>
 
 #include "launcher/environment.hpp"
+#include "runtime/job/pmix_info.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -27,35 +27,38 @@ void require(pmix_status_t status, const char* action) {
     fail(Errc::system, "cannot %s: %s", action, PMIx_Error_string(status));
 }
 
-class InfoList {
- public:
-  InfoList() = default;
-  InfoList(const InfoList&) = delete;
-  ~InfoList() {
-    for (pmix_info_t& info : infos_) PMIX_INFO_DESTRUCT(&info);
+// The forms of the lists of hosts and of their ranks that PMIx takes.
+void add_maps(PmixInfoList& job, const std::string& hosts, const std::string& ranks) {
+#if PMIX_VERSION_MAJOR < 4
+  for (const auto& [key, text, generate] : {std::tuple(PMIX_NODE_MAP, &hosts, PMIx_generate_regex),
+                                            std::tuple(PMIX_PROC_MAP, &ranks, PMIx_generate_ppn)}) {
+    char* map = nullptr;
+    require(generate(text->c_str(), &map), "describe the job to PMIx");
+    job.add(key, map, PMIX_REGEX);
+    free(map);
   }
+#else
+  job.add(PMIX_NODE_MAP, "raw:" + hosts);
+  job.add(PMIX_PROC_MAP, "raw:" + ranks);
+#endif
+}
 
-  void add(const char* key, const void* value, pmix_data_type_t type) {
-    PMIx_Info_load(&infos_.emplace_back(), key, value, type);
+Words words_in(char** list) {
+  Words words;
+  for (; list && *list; ++list) words.emplace_back(*list);
+  return words;
+}
+
+SpawnedProgram program_in(const pmix_app_t& app) {
+  SpawnedProgram program{words_in(app.argv), app.maxprocs, words_in(app.env), app.cwd ? app.cwd : ""};
+  program.arguments.resize(std::max<std::size_t>(program.arguments.size(), 1));
+  if (app.cmd) program.arguments[0] = app.cmd;
+  for (const pmix_info_t& info : std::span(app.info, app.ninfo)) {
+    if (info.value.type != PMIX_STRING || !info.value.data.string) continue;
+    if (std::string_view(info.key) == PMIX_HOST) program.host_list = info.value.data.string;
+    if (std::string_view(info.key) == PMIX_HOSTFILE) program.hostfile = info.value.data.string;
   }
-  void add(const char* key, const std::string& text) { add(key, text.c_str(), PMIX_STRING); }
-  void add(const char* key, std::uint32_t number) { add(key, &number, PMIX_UINT32); }
-  void add(const char* key, InfoList& list) {
-    const pmix_data_array_t array{PMIX_INFO, list.size(), list.data()};
-    add(key, &array, PMIX_DATA_ARRAY);
-  }
-
-  pmix_info_t* data() { return infos_.data(); }
-  std::size_t size() const { return infos_.size(); }
-
- private:
-  std::vector<pmix_info_t> infos_;
-};
-
-pmix_proc_t process_of(const std::string& name_space, int rank) {
-  pmix_proc_t process{.rank = static_cast<pmix_rank_t>(rank)};
-  name_space.copy(process.nspace, PMIX_MAX_NSLEN);
-  return process;
+  return program;
 }
 
 // PMIx reads a new connection's greeting with a blocking call, so a silent stranger would stop the server. A
@@ -77,35 +80,43 @@ void stop_waiting_for_strangers() {
 
 // These run on PMIx's thread, and pass their work to the loop.
 struct PmixUpcalls {
+  // Runs `work` if the job is still here, and `after` in any case.
+  static void post(const pmix_proc_t& process, std::function<void(PmixNamespace&, int rank)> work,
+                   pmix_op_cbfunc_t after = nullptr, void* argument = nullptr) {
+    the_server->mailbox_.post([=, work = std::move(work)] {
+      const auto job = the_server->name_spaces_.find(process.nspace);
+      if (job != the_server->name_spaces_.end()) work(*job->second, static_cast<int>(process.rank));
+      if (after) after(PMIX_SUCCESS, argument);
+    });
+  }
+
   template <auto Member>
   static pmix_status_t note(const pmix_proc_t* process, void* /*object*/, pmix_op_cbfunc_t done,
                             void* argument) {
-    the_server->mailbox_.post([=, rank = static_cast<int>(process->rank)] {
-      (the_server->listener_.*Member)(rank);
-      if (done) done(PMIX_SUCCESS, argument);
-    });
+    post(
+        *process, [](PmixNamespace& job, int rank) { (job.listener_.*Member)(rank); }, done, argument);
     return PMIX_SUCCESS;
   }
 
   static pmix_status_t abort(const pmix_proc_t* process, void* /*object*/, int status, const char* message,
                              pmix_proc_t* /*targets*/, std::size_t /*count*/, pmix_op_cbfunc_t done,
                              void* argument) {
-    the_server->mailbox_.post(
-        [=, rank = static_cast<int>(process->rank), text = std::string(message ? message : "")] {
-          the_server->listener_.aborted(rank, status, text);
-          if (done) done(PMIX_SUCCESS, argument);
-        });
+    const std::string text = message ? message : "";
+    post(
+        *process, [=](PmixNamespace& job, int rank) { job.listener_.aborted(rank, status, text); }, done,
+        argument);
     return PMIX_SUCCESS;
   }
 
   static void lose(std::size_t /*handler*/, pmix_status_t /*status*/, const pmix_proc_t* process,
                    pmix_info_t* /*info*/, std::size_t /*info_count*/, pmix_info_t* /*results*/,
                    std::size_t /*result_count*/, pmix_event_notification_cbfunc_fn_t done, void* argument) {
-    note<&PmixServer::Listener::vanished>(process, nullptr, nullptr, nullptr);
+    note<&PmixNamespace::Listener::vanished>(process, nullptr, nullptr, nullptr);
     done(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, argument);
   }
 
-  static PmixServer::Reply reply_through(pmix_modex_cbfunc_t done, void* argument, pmix_status_t if_empty) {
+  static PmixNamespace::Reply reply_through(pmix_modex_cbfunc_t done, void* argument,
+                                            pmix_status_t if_empty) {
     return [=](const std::string& data) {
       auto* kept = new std::string(data);
       const auto release = [](void* text) { delete static_cast<std::string*>(text); };
@@ -116,48 +127,60 @@ struct PmixUpcalls {
   static pmix_status_t fence(const pmix_proc_t* processes, std::size_t count, const pmix_info_t* /*info*/,
                              std::size_t /*info_count*/, char* data, std::size_t size,
                              pmix_modex_cbfunc_t done, void* argument) {
-    const std::vector<int>& host_of_rank = the_server->launch_.host_of_rank;
     std::set<pmix_rank_t> ranks;
-    std::set<int> hosts;
     for (const pmix_proc_t& process : std::span(processes, count)) {
+      if (std::string_view(process.nspace) != processes->nspace) return PMIX_ERR_NOT_SUPPORTED;
       ranks.insert(process.rank);
-      if (process.rank < host_of_rank.size()) {
-        hosts.insert(host_of_rank[process.rank]);
-      } else {
-        hosts.insert(host_of_rank.begin(), host_of_rank.end());
-      }
     }
-    const Gather share{wire::encode(ranks), static_cast<int>(hosts.size()), std::string(data, size)};
-    the_server->mailbox_.post([=] {
-      the_server->fences_[share.key].push_back(reply_through(done, argument, PMIX_SUCCESS));
-      the_server->listener_.report(share);
+    post(*processes, [=, share = std::string(data, size)](PmixNamespace& job, int /*rank*/) {
+      job.start_fence(ranks, share, reply_through(done, argument, PMIX_SUCCESS));
     });
     return PMIX_SUCCESS;
   }
 
   static pmix_status_t fetch(const pmix_proc_t* process, const pmix_info_t* /*info*/,
                              std::size_t /*info_count*/, pmix_modex_cbfunc_t done, void* argument) {
-    const Launch& launch = the_server->launch_;
-    if (process->nspace != launch.name_space || process->rank >= launch.host_of_rank.size())
-      return PMIX_ERR_NOT_FOUND;
-    the_server->mailbox_.post([=, rank = static_cast<int>(process->rank)] {
-      the_server->fetches_[rank].push_back(reply_through(done, argument, PMIX_ERR_NOT_FOUND));
-      the_server->listener_.report(Fetch{the_server->host_, rank});
-    });
+    the_server->mailbox_.post(
+        [process = *process, reply = reply_through(done, argument, PMIX_ERR_NOT_FOUND)] {
+          const auto found = the_server->name_spaces_.find(process.nspace);
+          PmixNamespace* job = found == the_server->name_spaces_.end() ? nullptr : found->second;
+          if (!job || process.rank >= job->launch_.host_of_rank.size()) return reply("");
+          job->fetches_[static_cast<int>(process.rank)].push_back(reply);
+          job->listener_.report(Fetch{job->host_, static_cast<int>(process.rank)});
+        });
     return PMIX_SUCCESS;
   }
 
+  struct Question {
+    pmix_proc_t process;
+    int asking_host;
+  };
+
   static void answer(pmix_status_t /*status*/, char* data, std::size_t size, void* argument) {
-    const std::unique_ptr<Fetch> asked(static_cast<Fetch*>(argument));
-    const Fetch answered{asked->asking_host, asked->rank, true, std::string(data, size)};
-    the_server->mailbox_.post([answered] { the_server->listener_.report(answered); });
+    const std::unique_ptr<Question> asked(static_cast<Question*>(argument));
+    post(asked->process,
+         [host = asked->asking_host, found = std::string(data, size)](PmixNamespace& job, int rank) {
+           job.listener_.report(Fetch{host, rank, true, found});
+         });
+  }
+
+  static pmix_status_t spawn(const pmix_proc_t* process, const pmix_info_t* /*info*/,
+                             std::size_t /*info_count*/, const pmix_app_t* apps, std::size_t count,
+                             pmix_spawn_cbfunc_t done, void* argument) {
+    std::vector<SpawnedProgram> programs;
+    for (const pmix_app_t& app : std::span(apps, count)) programs.push_back(program_in(app));
+    post(*process, [=](PmixNamespace& job, int rank) {
+      job.spawns_[--job.last_ticket_] = [=](const std::string& name_space) {
+        done(name_space.empty() ? PMIX_ERROR : PMIX_SUCCESS, pmix_process(name_space, 0).nspace, argument);
+      };
+      job.listener_.report(Spawn{rank, job.last_ticket_, programs});
+    });
+    return PMIX_SUCCESS;
   }
 };
 
-PmixServer::PmixServer(Loop& loop, const Launch& launch, int host, const Topology& topology,
-                       const std::string& invitation, Listener listener)
-    : launch_(launch), host_(host), listener_(std::move(listener)), mailbox_(loop) {
-  the_server = this;
+void PmixServer::start(const std::string& host) {
+  if (std::exchange(the_server, this)) return;
   for (const std::string& variable : own_environment()) {
     if (variable.starts_with("PMIX_") && !variable.starts_with("PMIX_INSTALL_PREFIX"))
       unsetenv(std::string(name_of(variable)).c_str());
@@ -165,38 +188,52 @@ PmixServer::PmixServer(Loop& loop, const Launch& launch, int host, const Topolog
   for (const auto& [name, value] : pmix_parameters) setenv(name, value, 1);
   setenv("PMIX_MCA_pmix_event_caching_window", "0", 1);  // or a lost connection is told a second late
 
-  pmix_server_module_t upcalls{.client_connected = PmixUpcalls::note<&Listener::connected>,
-                               .client_finalized = PmixUpcalls::note<&Listener::finalized>,
+  pmix_server_module_t upcalls{.client_connected = PmixUpcalls::note<&PmixNamespace::Listener::connected>,
+                               .client_finalized = PmixUpcalls::note<&PmixNamespace::Listener::finalized>,
                                .abort = PmixUpcalls::abort,
                                .fence_nb = PmixUpcalls::fence,
-                               .direct_modex = PmixUpcalls::fetch};
-  const bool yes = true;
-  InfoList options;
-  options.add(PMIX_HOSTNAME, launch.hosts[host]);
-  options.add(PMIX_HOSTNAME_KEEP_FQDN, &yes, PMIX_BOOL);
-  options.add(PMIX_TOPOLOGY, topology.get(), PMIX_POINTER);  // or it would look for itself, devices and all
+                               .direct_modex = PmixUpcalls::fetch,
+                               .spawn = PmixUpcalls::spawn};
+  PmixInfoList options;
+  options.add(PMIX_HOSTNAME, host);
+#if PMIX_VERSION_MAJOR < 4
+  static pmix_status_t lost_connection = PMIX_ERR_LOST_CONNECTION_TO_CLIENT;
+#else
+  static pmix_status_t lost_connection = PMIX_ERR_LOST_CONNECTION;
+  options.add_flag(PMIX_HOSTNAME_KEEP_FQDN);
+  options.add(PMIX_TOPOLOGY, topology_.get(), PMIX_POINTER);  // or it would look for itself, devices and all
+#endif
   require(PMIx_server_init(&upcalls, options.data(), options.size()),
           "start the PMIx server, which needs the loopback interface to be up");
   stop_waiting_for_strangers();
-  static pmix_status_t lost_connection = PMIX_ERR_LOST_CONNECTION;
   PMIx_Register_event_handler(
       &lost_connection, 1, nullptr, 0, PmixUpcalls::lose, [](pmix_status_t, std::size_t, void*) {}, nullptr);
-  describe_job(invitation);
 }
 
-void PmixServer::describe_job(const std::string& invitation) {
-  InfoList job;
+PmixNamespace::PmixNamespace(PmixServer& server, const Launch& launch, int host, Listener listener)
+    : server_(server), launch_(launch), host_(host), listener_(std::move(listener)) {
+  server_.start(launch.hosts[host]);
+  describe_job();
+  server_.name_spaces_[launch_.name_space] = this;
+}
+
+PmixNamespace::~PmixNamespace() {
+  server_.name_spaces_.erase(launch_.name_space);
+  PMIx_server_deregister_nspace(pmix_process(launch_.name_space, 0).nspace, nullptr, nullptr);
+}
+
+void PmixNamespace::describe_job() {
+  PmixInfoList job;
   const auto size = static_cast<std::uint32_t>(launch_.host_of_rank.size());
-  for (const char* key : {PMIX_JOB_SIZE, PMIX_UNIV_SIZE, PMIX_MAX_PROCS}) job.add(key, size);
+  for (const char* key : {PMIX_JOB_SIZE, PMIX_MAX_PROCS}) job.add(key, size);
+  job.add(PMIX_UNIV_SIZE, launch_.universe_size);
   job.add(PMIX_JOBID, launch_.name_space);
   job.add(PMIX_JOB_NUM_APPS, launch_.programs.size());
-  const pmix_byte_object_t invitation_bytes{const_cast<char*>(invitation.data()), invitation.size()};
-  job.add(line::invitation_key, &invitation_bytes, PMIX_BYTE_OBJECT);
 
   std::vector<Words> ranks_of_host(launch_.hosts.size());
   pmix_rank_t rank = 0;
   for (std::uint32_t number = 0; number < launch_.programs.size(); ++number) {
-    InfoList program;
+    PmixInfoList program;
     program.add(PMIX_APPNUM, number);
     program.add(PMIX_APP_SIZE, launch_.programs[number].rank_count);
     program.add(PMIX_APPLDR, &rank, PMIX_PROC_RANK);
@@ -206,7 +243,7 @@ void PmixServer::describe_job(const std::string& invitation) {
       const auto local_rank = static_cast<std::uint16_t>(ranks_of_host[host].size());
       ranks_of_host[host].push_back(std::to_string(rank));
       if (host != host_) continue;
-      InfoList process;
+      PmixInfoList process;
       process.add(PMIX_RANK, &rank, PMIX_PROC_RANK);
       process.add(PMIX_APPNUM, number);
       process.add(PMIX_NODEID, host);
@@ -216,41 +253,60 @@ void PmixServer::describe_job(const std::string& invitation) {
   }
   Words rank_lists;
   for (const Words& ranks : ranks_of_host) rank_lists.push_back(join(ranks, ","));
-  job.add(PMIX_NODE_MAP, "raw:" + join(launch_.hosts, ","));
-  job.add(PMIX_PROC_MAP, "raw:" + join(rank_lists, ";"));
-  require(PMIx_server_register_nspace(process_of(launch_.name_space, 0).nspace,
+  add_maps(job, join(launch_.hosts, ","), join(rank_lists, ";"));
+  require(PMIx_server_register_nspace(pmix_process(launch_.name_space, 0).nspace,
                                       static_cast<int>(ranks_of_host[host_].size()), job.data(), job.size(),
                                       nullptr, nullptr),
           "describe the job to PMIx");
 }
 
-Words PmixServer::admit(int rank) {
-  const pmix_proc_t process = process_of(launch_.name_space, rank);
+Words PmixNamespace::admit(int rank) {
+  const pmix_proc_t process = pmix_process(launch_.name_space, rank);
   require(PMIx_server_register_client(&process, geteuid(), getegid(), nullptr, nullptr, nullptr),
           "register a rank with PMIx");
   char** variables = nullptr;
   require(PMIx_server_setup_fork(&process, &variables), "get a rank's PMIx variables");
-  Words environment;
-  for (char** variable = variables; *variable; ++variable) environment.emplace_back(*variable);
-  PMIX_ARGV_FREE(variables);
+  Words environment = words_in(variables);
+  for (char** variable = variables; *variable; ++variable) free(*variable);
+  free(variables);
   for (const auto& [name, value] : pmix_parameters) environment.push_back(std::string(name) + "=" + value);
   return environment;
 }
 
-void PmixServer::on(const Gather& gathered) {
+void PmixNamespace::start_fence(const std::set<std::uint32_t>& ranks, const std::string& data, Reply reply) {
+  std::set<int> hosts;
+  for (const pmix_rank_t rank : ranks) {
+    if (rank < launch_.host_of_rank.size()) {
+      hosts.insert(launch_.host_of_rank[rank]);
+    } else {
+      hosts.insert(launch_.host_of_rank.begin(), launch_.host_of_rank.end());
+    }
+  }
+  const Gather share{wire::encode(ranks), static_cast<int>(hosts.size()), data};
+  fences_[share.key].push_back(std::move(reply));
+  listener_.report(share);
+}
+
+void PmixNamespace::on(const Spawned& spawned) {
+  if (const auto waiting = spawns_.extract(spawned.ticket))
+    waiting.mapped()(spawned.error.empty() ? spawned.name_space : "");
+}
+
+void PmixNamespace::on(const Gather& gathered) {
   std::deque<Reply>& waiting = fences_[gathered.key];
   if (waiting.empty()) return;
   waiting.front()(gathered.data);
   waiting.pop_front();
 }
 
-void PmixServer::on(const Fetch& fetch) {
+void PmixNamespace::on(const Fetch& fetch) {
   if (fetch.answered) {
     for (const Reply& reply : std::exchange(fetches_[fetch.rank], {})) reply(fetch.data);
     return;
   }
-  const pmix_proc_t process = process_of(launch_.name_space, fetch.rank);
-  require(PMIx_server_dmodex_request(&process, PmixUpcalls::answer, new Fetch(fetch)),
+  const pmix_proc_t process = pmix_process(launch_.name_space, fetch.rank);
+  require(PMIx_server_dmodex_request(&process, PmixUpcalls::answer,
+                                     new PmixUpcalls::Question{process, fetch.asking_host}),
           "look up a rank's data");
 }
 

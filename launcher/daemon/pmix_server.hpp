@@ -1,15 +1,35 @@
-// The host's PMIx server. There is one in a process, and it lasts until the process exits.
+// The host's PMIx server, for ranks that use another library. There is one in a process, and it lasts from
+// its first job until the process exits.
 #pragma once
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "launcher/loop.hpp"
 #include "launcher/messages.hpp"
 
 namespace weft::launcher {
 
+class PmixNamespace;
+
 class PmixServer {
+ public:
+  PmixServer(Loop& loop, const Topology& topology) : topology_(topology), mailbox_(loop) {}
+
+ private:
+  friend class PmixNamespace;
+  friend struct PmixUpcalls;
+
+  void start(const std::string& host);
+
+  const Topology& topology_;
+  Mailbox mailbox_;
+  std::map<std::string, PmixNamespace*> name_spaces_;
+};
+
+// One job of that server's.
+class PmixNamespace {
  public:
   // All of these run on the loop.
   struct Listener {
@@ -21,30 +41,35 @@ class PmixServer {
     std::function<void(int rank, int status, const std::string& message)> aborted;
   };
 
-  PmixServer(Loop& loop, const Launch& launch, int host, const Topology& topology,
-             const std::string& invitation, Listener listener);
+  PmixNamespace(PmixServer& server, const Launch& launch, int host, Listener listener);
+  PmixNamespace(const PmixNamespace&) = delete;
+  ~PmixNamespace();
 
   // Lets a rank connect, and returns the variables that it needs for that.
   Words admit(int rank);
 
   // Passes on all that the server has heard so far.
-  void drain() { mailbox_.drain(); }
+  void drain() { server_.mailbox_.drain(); }
 
   void on(const Gather& gathered);
   void on(const Fetch& fetch);
+  void on(const Spawned& spawned);
 
  private:
   friend struct PmixUpcalls;
   using Reply = std::function<void(const std::string& data)>;
 
-  void describe_job(const std::string& invitation);
+  void describe_job();
+  void start_fence(const std::set<std::uint32_t>& ranks, const std::string& data, Reply reply);
 
+  PmixServer& server_;
   const Launch& launch_;
   int host_;
   Listener listener_;
-  Mailbox mailbox_;
   std::map<std::string, std::deque<Reply>> fences_;
   std::map<int, std::deque<Reply>> fetches_;
+  std::map<int, Reply> spawns_;  // by ticket; each gets the new namespace, or nothing
+  int last_ticket_ = 0;
 };
 
 }  // namespace weft::launcher

@@ -1,33 +1,35 @@
 #include "launcher/daemon/rank_lines.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cinttypes>
 
-#include "launcher/files.hpp"
+#include "launcher/child.hpp"
 #include "runtime/text.hpp"
-#include "runtime/version.hpp"
 
 namespace weft::launcher {
+namespace {
 
-RankLines::RankLines(Loop& loop, Listener listener)
+void refuse_line(const Fd& socket, const std::string& why) {
+  line::send_packet(socket.get(), wire::encode(line::ToRank::refusal, why));
+}
+
+}  // namespace
+
+RankLines::RankLines(Loop& loop, const std::string& name_space, Listener listener)
     : loop_(loop),
       listener_(std::move(listener)),
-      socket_name_(format("weft-daemon-%016" PRIx64, random_token())),
+      invitation_{name_space, format("weft-daemon-%016" PRIx64, random_token()), random_token(),
+                  line::own_network_namespace()},
       socket_(
           Fd::checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a socket")),
       event_(loop, socket_.get(), Event::When::readable, [this] { accept_all(); }) {
-  const sockaddr_un address = line::address_of(socket_name_);
+  const sockaddr_un address = line::address_of(invitation_.socket_name);
   if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(socket_.get(), SOMAXCONN) != 0)
     fail_system("listen for ranks");
   event_.start();
-}
-
-std::string RankLines::invitation(bool wants_profile) const {
-  return wire::encode(line::Invitation{protocol_version, socket_name_, token_, wants_profile});
 }
 
 void RankLines::accept_all() {
@@ -41,15 +43,22 @@ void RankLines::accept_all() {
       continue;
     }
     if (!socket) return;
+    // The kernel gives the ids that the caller has in this process's namespaces, whatever it takes them for.
     ucred caller{};
     socklen_t size = sizeof caller;
-    if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0 || caller.uid != geteuid())
+    if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0) continue;
+    if (caller.uid != geteuid() && !is_descendant(caller.pid)) {
+      refuse_line(socket, format("this process runs as user %u, the job belongs to user %u, and mpirun did "
+                                 "not start this process",
+                                 caller.uid, geteuid()));
       continue;
+    }
     const auto line = lines_.emplace(lines_.end());
     line->socket = std::move(socket);
     line->pid = caller.pid;
-    line->event.emplace(loop_, line->socket.get(), Event::When::readable, [this, line] { read_all(line); })
-        .start();
+    const int fd = line->socket.get();
+    line->writable.emplace(loop_, fd, Event::When::writable, [line] { flush(*line); });
+    line->readable.emplace(loop_, fd, Event::When::readable, [this, line] { read_all(line); }).start();
     read_all(line);
   }
 }
@@ -57,32 +66,25 @@ void RankLines::accept_all() {
 void RankLines::read_all(Lines::iterator line) {
   line::Received received{};
   while ((received = line::receive_packet(line->socket.get(), packet_, 0)) == line::Received::packet) {
-    if (!take_packet(*line, packet_)) break;
+    if (!take_packet(line, packet_)) break;
   }
   if (received == line::Received::nothing_yet) return;
-  const int rank = line->rank;
-  const bool current = rank != no_rank && line_of_rank_[rank] == &*line;
+  const auto current = line_of_rank_.find(line->rank);
+  const bool is_current = current != line_of_rank_.end() && current->second == line;
   lines_.erase(line);
-  if (!current) return;
-  line_of_rank_[rank] = nullptr;
-  listener_.closed(rank);
+  if (is_current) listener_.closed(line_of_rank_.extract(current).key());
 }
 
-bool RankLines::take_packet(Line& line, std::string_view packet) try {
+bool RankLines::take_packet(Lines::iterator line, std::string_view packet) try {
   ConstBytes values = wire::bytes_in(packet);
   const auto kind = wire::read<line::FromRank>(values);
-  if (line.rank == no_rank) {
-    if (kind != line::FromRank::hello || wire::read<std::uint64_t>(values) != token_) return false;
-    const int rank = wire::read<int>(values);
-    if (!listener_.connected(rank, line.pid)) return false;
-    line.rank = rank;
-    line_of_rank_[rank] = &line;
-  } else if (kind == line::FromRank::crash) {  // which may come between the parts of another message
-    listener_.message(line.rank, kind, values);
+  if (line->rank == no_rank) return kind == line::FromRank::hello && take_hello(line, values);
+  if (kind == line::FromRank::crash) {  // which may come between the parts of another message
+    listener_.message(line->rank, kind, values);
   } else {
-    line.message += wire::text_in(values);
+    line->message += wire::text_in(values);
     if (kind != line::FromRank::part)
-      listener_.message(line.rank, kind, wire::bytes_in(std::exchange(line.message, {})));
+      listener_.message(line->rank, kind, wire::bytes_in(std::exchange(line->message, {})));
   }
   return true;
 } catch (const Error& error) {
@@ -90,41 +92,51 @@ bool RankLines::take_packet(Line& line, std::string_view packet) try {
   return false;
 }
 
+bool RankLines::take_hello(Lines::iterator line, ConstBytes values) {
+  if (wire::read<std::uint64_t>(values) != invitation_.token) return false;
+  const int rank = wire::read<int>(values);
+  // The process before it may have left, and that be unread.
+  if (const auto before = line_of_rank_.find(rank); before != line_of_rank_.end()) read_all(before->second);
+  if (const std::string objection = listener_.objection(rank); !objection.empty()) {
+    refuse_line(line->socket, objection);
+    return false;
+  }
+  line->rank = rank;
+  line_of_rank_[rank] = line;
+  listener_.connected(rank, line->pid);
+  return true;
+}
+
 void RankLines::drain(int rank) {
   accept_all();
-  for (auto next = lines_.begin(); next != lines_.end();) {
-    const auto line = next++;
-    if (line->rank == rank || line->rank == no_rank) read_all(line);
+  std::vector<Lines::iterator> unnamed;
+  for (auto line = lines_.begin(); line != lines_.end(); ++line) {
+    if (line->rank == no_rank) unnamed.push_back(line);
   }
+  for (const auto line : unnamed) read_all(line);
+  if (const auto found = line_of_rank_.find(rank); found != line_of_rank_.end()) read_all(found->second);
 }
 
-bool RankLines::tell(int rank, const std::string& packet) {
-  const Line* line = line_of_rank_[rank];
-  return line && line::send_packet(line->socket.get(), packet);
+bool RankLines::tell(int rank, const std::string& packet, int file) {
+  const auto found = line_of_rank_.find(rank);
+  if (found == line_of_rank_.end()) return false;
+  Line& line = *found->second;
+  if (file < 0) {
+    line.unsent.push_back(packet);
+    flush(line);
+  } else if (!line::send_packet(line.socket.get(), packet, 0, file) && errno == ETOOMANYREFS) {
+    errno = EMFILE;
+    fail_system("pass the job's addresses to rank %d", rank);
+  }
+  return true;
 }
 
-void RankLines::tell_all(const std::string& packet, int file) {
-  for (const auto& [rank, line] : line_of_rank_) {
-    if (line && !line::send_packet(line->socket.get(), packet, 0, file) && errno == ETOOMANYREFS) {
-      errno = EMFILE;
-      fail_system("pass the job's addresses to rank %d", rank);
-    }
-  }
-}
-
-void RankLines::release(std::string_view cards, std::size_t job_size) {
-  if (cards.empty()) return tell_all(wire::encode(line::ToRank::gathered));
-  std::vector<std::uint64_t> offsets(job_size);
-  const std::string_view index = wire::text_in(std::as_bytes(std::span(offsets)));
-  const std::uint64_t size = index.size() + cards.size();
-  for (ConstBytes rest = wire::bytes_in(cards); !rest.empty();) {
-    const std::uint64_t offset = size - rest.size();
-    offsets.at(index_of(wire::read<line::Card>(rest).peer)) = offset;
-  }
-  const Fd table = Fd::checked(memfd_create("weft-addresses", MFD_CLOEXEC), "make the table of addresses");
-  if (!write_all(table.get(), index) || !write_all(table.get(), cards))
-    fail_system("fill the table of addresses");
-  tell_all(wire::encode(line::ToRank::gathered, size), table.get());
+// A rank that is stopped reads nothing for a while, and must still hear of every death.
+void RankLines::flush(Line& line) {
+  while (!line.unsent.empty() &&
+         (line::send_packet(line.socket.get(), line.unsent.front()) || errno != EAGAIN))
+    line.unsent.pop_front();
+  line.unsent.empty() ? line.writable->stop() : line.writable->start();
 }
 
 }  // namespace weft::launcher

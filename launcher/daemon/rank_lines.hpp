@@ -1,6 +1,7 @@
-// The daemon's end of its ranks' lines.
+// The daemon's end of the lines of one job's ranks.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <map>
 
@@ -12,20 +13,19 @@ namespace weft::launcher {
 class RankLines {
  public:
   struct Listener {
-    std::function<bool(int rank, pid_t pid)> connected;  // returns whether the rank belongs here
+    // Returns why this process cannot be that rank, or nothing.
+    std::function<std::string(int rank)> objection;
+    std::function<void(int rank, pid_t pid)> connected;
     std::function<void(int rank, line::FromRank kind, ConstBytes values)> message;
     std::function<void(int rank)> closed;
   };
 
-  RankLines(Loop& loop, Listener listener);
+  RankLines(Loop& loop, const std::string& name_space, Listener listener);
 
-  std::string invitation(bool wants_profile) const;
+  std::string invitation() const { return invitation_.text(); }
 
-  // Both drop the packet if the rank has no line, or has left hundreds unread.
-  bool tell(int rank, const std::string& packet);
-  void tell_all(const std::string& packet, int file = -1);
-  // Ends a gather. If it brought cards, the ranks share one table of them.
-  void release(std::string_view cards, std::size_t job_size);
+  // Returns whether the rank has a line. Only the first packet may carry a file.
+  bool tell(int rank, const std::string& packet, int file = -1);
   // Takes in all that a rank has sent, before its exit is judged.
   void drain(int rank);
 
@@ -35,22 +35,25 @@ class RankLines {
     pid_t pid = 0;
     int rank = no_rank;
     std::string message;
-    std::optional<Event> event;
+    std::deque<std::string> unsent;
+    std::optional<Event> readable;
+    std::optional<Event> writable;
   };
   using Lines = std::list<Line>;
 
   void accept_all();
   void read_all(Lines::iterator line);
-  bool take_packet(Line& line, std::string_view packet);
+  bool take_packet(Lines::iterator line, std::string_view packet);
+  bool take_hello(Lines::iterator line, ConstBytes values);
+  static void flush(Line& line);
 
   Loop& loop_;
   Listener listener_;
-  std::string socket_name_;
-  std::uint64_t token_ = random_token();
+  line::Invitation invitation_;
   Fd socket_;
   Event event_;
   Lines lines_;
-  std::map<int, Line*> line_of_rank_;
+  std::map<int, Lines::iterator> line_of_rank_;
   std::string packet_;
 };
 

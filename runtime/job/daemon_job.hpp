@@ -1,45 +1,79 @@
-// A job under Weft's own launcher. PMIx describes it; all else goes over a line to the node's daemon, where
-// addresses arrive as one table for the host instead of a round trip for each pair of ranks.
+// A job under Weft's own launcher, served over a line to the host's daemon. It makes no PMIx call: a PMIx
+// server goes by the user id that a client claims, which in a container is another, and gives each client the
+// whole job to read.
 #pragma once
 
+#include <deque>
 #include <mutex>
 
-#include "runtime/job/pmix_job.hpp"
+#include "runtime/job/job_table.hpp"
+#include "runtime/job/process_job.hpp"
 #include "runtime/job/rank_line.hpp"
 
 namespace weft {
 
-class DaemonJob final : public PmixJob {
+class DaemonJob : public ProcessJob {
  public:
-  DaemonJob(PmixJob described, const std::string& invitation);
+  DaemonJob(const line::Invitation& invitation, Rank rank);
 
+  void announce() override;
   void exchange() override;
-  std::optional<std::vector<std::byte>> lookup(Peer peer, const char* key) const override;
   void barrier(Engine& engine) override;
+  std::shared_ptr<const SpawnOutcome> spawn(const std::vector<SpawnedProgram>& programs) override;
+  void note_parents_met() override;
+  void need_all_ranks(bool needed) override;
   void leave() override;
   void rejoin() override;
   void attach(Engine& engine, const Observer& observer) override;
   bool wants_profile() const override { return wants_profile_; }
   void send_profile(const Profile& profile) override;
   void warn_once(const std::string& text) override;
+  void inform_once(const std::string& text) override;
   void note_loss(Peer lost) override;
   [[noreturn]] void abort(int status, const std::string& message) override;
   [[noreturn]] void abort_after_loss(Peer lost, const std::string& message) override;
 
+ protected:
+  // With no line, until connect().
+  DaemonJob() = default;
+  line::Welcome connect(const line::Invitation& invitation);
+  int socket_fd() const { return socket_.get(); }
+  bool connected() const { return static_cast<bool>(socket_); }
+  // The descriptor that is readable when the line is.
+  virtual int line_fd() const { return socket_.get(); }
+  // The daemon has gone. This returns only if the process is exiting already.
+  virtual void on_line_closed() const;
+  virtual void before_exit() {}
+
+  int node_of_rank(Rank rank) const override { return table_.node_of(rank); }
+  Words read_hosts() const override { return table_.hosts(); }
+
  private:
-  void tell(std::string message);
-  // Acts on one packet, and returns whether there was one.
-  bool listen(int flags);
+  bool has_record(Rank rank) const override { return table_.has_record(rank); }
+  std::string fetch_record(Rank rank) const override;
+  void request_record(Rank rank) override;
+
+  void tell(std::string message) const;
+  void notify(LogLevel level, const std::string& text);
+  // Takes one packet. What would call back into the layers above is only put by for hear_news().
+  line::Received listen(int flags) const;
+  void hear_news();
+  void on_death(Peer peer, const std::string& cause);
   line::RankState state() const;
 
   Fd socket_;
-  std::mutex sending_;
-  std::string packet_;
+  JobTable table_;
   bool wants_profile_ = false;
-  bool gathering_ = false;
-  Mapping table_;  // the offset of each peer's card, then the cards
+  bool needs_all_ = true;
   Engine* engine_ = nullptr;
   Observer observer_;
+  std::map<int, std::shared_ptr<SpawnOutcome>> spawns_;  // by ticket
+  int tickets_ = 0;
+  Bell news_bell_;
+  mutable std::mutex sending_;
+  mutable std::string packet_;
+  mutable std::deque<std::string> news_;
+  mutable bool in_barrier_ = false;
 };
 
 }  // namespace weft

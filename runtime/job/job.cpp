@@ -3,56 +3,14 @@
 #include <unistd.h>
 
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
 
 #include "runtime/job/daemon_job.hpp"
-#include "runtime/log.hpp"
+#include "runtime/job/lone_job.hpp"
+#include "runtime/job/pmix_job.hpp"
 
 namespace weft {
 namespace {
-
-class JobOfOne final : public Job {
- public:
-  int node_of(Peer /*peer*/) const override { return 0; }
-
-  std::string host_of(Peer /*peer*/) const override { return this_host_name(); }
-
-  void publish(const char* key, ConstBytes value) override {
-    published_.emplace_back(key, std::vector(value.begin(), value.end()));
-  }
-
-  void exchange() override {}
-
-  std::optional<std::vector<std::byte>> lookup(Peer /*peer*/, const char* key) const override {
-    for (const auto& [published_key, value] : published_) {
-      if (published_key == key) return value;
-    }
-    return {};
-  }
-
-  void barrier(Engine& /*engine*/) override {}
-
-  void warn_once(const std::string& text) override {
-    if (std::ranges::find(warned_, text) != warned_.end()) return;
-    warned_.push_back(text);
-    Log()(LogLevel::warning, "%s", text.c_str());
-  }
-
-  [[noreturn]] void abort(int status, const std::string& message) override {
-    std::fflush(stdout);
-    if (!message.empty()) Log()(LogLevel::error, "%s", message.c_str());
-    _exit(status);
-  }
-
-  [[noreturn]] void abort_after_loss(Peer /*lost*/, const std::string& message) override {
-    JobOfOne::abort(1, message);
-  }
-
- private:
-  std::vector<std::pair<std::string, std::vector<std::byte>>> published_;
-  Words warned_;
-};
 
 // Under a launcher with no PMIx, every process would take itself for a job of one.
 void refuse_other_launchers() {
@@ -74,20 +32,30 @@ std::string this_host_name() {
   return name;
 }
 
+std::shared_ptr<const SpawnOutcome> Job::spawn(const std::vector<SpawnedProgram>& /*programs*/) {
+  auto outcome = std::make_shared<SpawnOutcome>();
+  outcome->fail("this job has no launcher");
+  return outcome;
+}
+
 std::unique_ptr<Job> join_job() {
-  if (!std::getenv("PMIX_NAMESPACE")) {
+  const char* name_space = std::getenv("PMIX_NAMESPACE");
+  if (!name_space) {
     refuse_other_launchers();
-    return std::make_unique<JobOfOne>();
+    return std::make_unique<LoneJob>();
   }
+  const char* rank_text = std::getenv("PMIX_RANK");
+  const auto rank = static_cast<Rank>(to_integer(rank_text ? rank_text : "").value_or(0));
   try {
-    PmixJob job;
-    if (const auto invitation = job.job_value(line::invitation_key))
-      return std::make_unique<DaemonJob>(std::move(job), *invitation);
-    return std::make_unique<PmixJob>(std::move(job));
+    // Another launcher that one of Weft's has started passes the invitation on, but names another job.
+    const char* invitation = std::getenv(line::invitation_variable);
+    if (invitation && std::string_view(invitation).starts_with(std::string(name_space) + ":"))
+      return std::make_unique<DaemonJob>(line::Invitation::parse(invitation), rank);
+    return std::make_unique<PmixJob>();
   } catch (const Error&) {
     // Nothing can merge the ranks' messages yet. If rank 0 has failed too, the job ends before the others
     // speak.
-    if (const char* rank = std::getenv("PMIX_RANK"); rank && to_integer(rank) != 0) sleep(2);
+    if (rank != 0) sleep(2);
     throw;
   }
 }

@@ -2,50 +2,56 @@
 // do.
 #pragma once
 
+#include <mutex>
 #include <string>
 
-#include "runtime/job/job.hpp"
 #include "runtime/job/node_map.hpp"
-#include "runtime/job/words.hpp"
+#include "runtime/job/process_job.hpp"
 
 namespace weft {
 
-class PmixJob : public Job {
+class PmixJob final : public ProcessJob {
  public:
-  // Connects to the server and reads the job's layout.
+  // Connects to the server, and learns the job's size and the ranks of this host.
   PmixJob();
 
-  int node_of(Peer peer) const override { return nodes_.node_of(index_of(peer)); }
-  std::string host_of(Peer peer) const override { return hosts_[node_of(peer)]; }
-
-  void publish(const char* key, ConstBytes value) override;
+  void announce() override;
   void exchange() override;
-  std::optional<std::vector<std::byte>> lookup(Peer peer, const char* key) const override;
   void barrier(Engine& engine) override;
+  std::shared_ptr<const SpawnOutcome> spawn(const std::vector<SpawnedProgram>& programs) override;
   void leave() override;
   void rejoin() override;
+  void attach(Engine& engine, const Observer& observer) override;
   void warn_once(const std::string& text) override;
+  void inform_once(const std::string& text) override;
   [[noreturn]] void abort(int status, const std::string& message) override;
   [[noreturn]] void abort_after_loss(Peer lost, const std::string& message) override;
 
-  // The bytes that the launcher has stored for the whole job under this key.
-  std::optional<std::string> job_value(const char* key) const;
-
- protected:
-  // The keys and values that this rank has published, as one string.
-  const std::string& card() const { return card_; }
-  static std::optional<std::vector<std::byte>> find_on_card(std::string_view card, std::string_view key);
-
  private:
-  void read_layout();
+  struct Layout {
+    NodeMap nodes;
+    Words hosts;
+  };
+  struct Answers;
+
+  int node_of_rank(Rank rank) const override;
+  Words read_hosts() const override { return layout().hosts; }
+  bool has_record(Rank rank) const override { return records_.contains(rank); }
+  std::string fetch_record(Rank rank) const override;
+  void request_record(Rank rank) override;
+
+  // Read when first needed, since it takes time for each rank.
+  const Layout& layout() const;
+  std::vector<Peer> peers_on(const std::string& host) const;
+  void take_answers();
 
   std::string name_space_;
   bool connected_ = false;
-  NodeMap nodes_;
-  Words hosts_;
-  std::string card_;
-  std::string card_key_ = "weft.card";
-  Words warned_;
+  Engine* engine_ = nullptr;
+  mutable std::optional<Layout> layout_;
+  std::string record_key_ = "weft.record";
+  mutable std::map<Rank, std::string> records_;
+  std::shared_ptr<Answers> answers_;
 };
 
 }  // namespace weft

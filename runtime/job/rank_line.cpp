@@ -1,6 +1,12 @@
 #include "runtime/job/rank_line.hpp"
 
+#include <sys/stat.h>
+
 #include <cerrno>
+#include <cinttypes>
+
+#include "runtime/text.hpp"
+#include "runtime/version.hpp"
 
 namespace weft::line {
 namespace {
@@ -15,6 +21,30 @@ struct FileMessage {
 };
 
 }  // namespace
+
+// The first two fields stay the same in every version.
+std::string Invitation::text() const {
+  return format("%s:%u:%s:%" PRIx64 ":%" PRIu64, name_space.c_str(), protocol_version, socket_name.c_str(),
+                token, network_namespace);
+}
+
+Invitation Invitation::parse(std::string_view text) {
+  const Words fields = split(text, ":\n");
+  if (fields.size() != 5 || to_integer(fields[1]) != protocol_version)
+    fail(Errc::mismatch, "this program uses Weft %s, and mpirun is of a version that it cannot talk to",
+         version);
+  return {fields[0], fields[2], std::strtoull(fields[3].c_str(), nullptr, 16),
+          std::strtoull(fields[4].c_str(), nullptr, 10)};
+}
+
+std::string make_name_space() {
+  return format("weft-%016" PRIx64 "%016" PRIx64, random_token(), random_token());
+}
+
+std::uint64_t own_network_namespace() {
+  struct stat status {};
+  return stat("/proc/self/ns/net", &status) == 0 ? status.st_ino : 0;
+}
 
 sockaddr_un address_of(const std::string& socket_name) {
   sockaddr_un address{AF_UNIX};

@@ -1,5 +1,5 @@
 // The line between a rank and the daemon that started it: packets on an abstract Unix socket, which the rank
-// learns of through PMIx. A packet is its kind and then the values named here.
+// learns of from its environment. A packet is its kind and then the values named here.
 #pragma once
 
 #include <sys/socket.h>
@@ -15,46 +15,64 @@
 
 namespace weft::line {
 
-// The PMIx key of the job's Invitation.
-inline constexpr const char* invitation_key = "weft.daemon";
+// Named so that whatever carries PMIx's variables into a container carries this one too.
+inline constexpr const char* invitation_variable = "PMIX_WEFT_INVITATION";
+// Tells mpirun the name of a job that had begun without it.
+inline constexpr const char* name_space_variable = "WEFT_INTERNAL_NAMESPACE";
 inline constexpr std::size_t packet_bytes = 32 * KiB;
 
 struct Invitation {
-  std::uint32_t protocol = 0;
+  // Throws if it is from another version.
+  static Invitation parse(std::string_view text);
+  std::string text() const;
+
+  std::string name_space;
   std::string socket_name;
   std::uint64_t token = 0;
-  bool wants_profile = false;
-  WEFT_FIELDS(protocol, socket_name, token, wants_profile)
+  std::uint64_t network_namespace = 0;  // the daemon's
 };
 
 enum class FromRank : std::uint8_t {
-  part,    // the beginning of a message that is longer than a packet
-  hello,   // token, peer
-  gather,  // a string that is a Card or empty; answered by `gathered` once every rank has sent one
+  part,      // the beginning of a message that is longer than a packet
+  hello,     // token, rank; answered by `welcome` or `refusal`
+  announce,  // its address record
+  resolve,   // a rank; answered by `resolved` once its record is in the table
+  barrier,   // answered by `released` once every rank has sent one
+  needs_all,
   leave,
   rejoin,
-  warning,  // text
+  notice,   // log level, text
   abort,    // status, text
-  witness,  // the first peer that it has lost
-  loss,     // peer, text
+  witness,  // the name of the first peer that it has lost
+  loss,     // a peer's name, text
   flushed,
   crash,    // signal, then lines of "hexadecimal-offset file"
   state,    // RankState
   profile,  // RankProfile
+  spawn,    // ticket, programs
+  met_parents,
 };
 
 enum class ToRank : std::uint8_t {
-  gathered,    // if there were cards: the size of a file, which holds the offset of each and then the cards
-  peers_died,  // text, peers
+  welcome,   // Welcome, with the file of the JobTable
+  refusal,   // text
+  resolved,  // rank
+  released,
+  peers_died,  // text, names
+  job_ended,   // another job's id and size
   query,
-  flush,  // the job is about to be killed; answered by `flushed`
+  flush,         // the job is about to be killed; answered by `flushed`
+  spawn_failed,  // ticket, text
 };
 
-// What one rank has published.
-struct Card {
-  Peer peer{};
-  std::string_view entries;  // keys and values in turn
-  WEFT_FIELDS(peer, entries)
+struct Welcome {
+  int size = 0;
+  int node_count = 0;
+  int app_number = 0;
+  int universe_size = 0;
+  bool wants_profile = false;
+  bool survives_losses = false;
+  WEFT_FIELDS(size, node_count, app_number, universe_size, wants_profile, survives_losses)
 };
 
 struct Wait {
@@ -67,11 +85,19 @@ struct Wait {
   int member_count = 0;
   std::int64_t waited_ns = 0;
   std::vector<int> members;  // rising; none if they are all the job, or not known
-  WEFT_FIELDS(call, kind, peer, tag, context, object, member_count, waited_ns, members)
+  std::string stack;
+  std::uint64_t polls = 0;
+  WEFT_FIELDS(call, kind, peer, tag, context, object, member_count, waited_ns, members, stack, polls)
 };
 
 struct Unmatched : UnmatchedMessage {
   WEFT_FIELDS(peer, tag, context, bytes)
+};
+
+struct Guest {
+  Peer peer{};
+  PeerName name;
+  WEFT_FIELDS(peer, name)
 };
 
 inline constexpr double settling_s = 0.25;
@@ -84,7 +110,9 @@ struct RankState {
   std::vector<Wait> waits;
   std::vector<Unmatched> unmatched;
   bool moving = false;  // something has been sent or has arrived in the last `settling_s`
-  WEFT_FIELDS(stage, waits, unmatched, moving)
+  std::string last_call;
+  std::vector<Guest> guests;  // those among the peers above
+  WEFT_FIELDS(stage, waits, unmatched, moving, last_call, guests)
 };
 
 struct RankProfile {
@@ -100,14 +128,27 @@ struct RankProfile {
     std::string transport;
     WEFT_FIELDS(to, messages, bytes, transport)
   };
+  struct Site {
+    std::string call;
+    std::string frame;
+    std::int64_t total_ns = 0;
+    WEFT_FIELDS(call, frame, total_ns)
+  };
 
   std::string host;             // which the launcher fills in
   std::int64_t elapsed_ns = 0;  // from init to finalize; 0 if the rank never reported
   std::vector<Call> calls;
   std::vector<Traffic> traffic;
   decltype(Profile::sizes) sizes{};
-  WEFT_FIELDS(elapsed_ns, calls, traffic, sizes)
+  std::vector<Site> sites;
+  bool cut_short = false;
+  WEFT_FIELDS(elapsed_ns, calls, traffic, sizes, sites, cut_short)
 };
+
+// A name for a job that no other has, and that nobody can guess.
+std::string make_name_space();
+// The inode of this process's, or 0 without /proc.
+std::uint64_t own_network_namespace();
 
 sockaddr_un address_of(const std::string& socket_name);
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/bytes.hpp"
+#include "runtime/peer_table.hpp"
 
 #define WEFT_FIELDS(...)                          \
   auto fields() { return std::tie(__VA_ARGS__); } \
@@ -18,8 +19,11 @@
 namespace weft::wire {
 
 template <class T>
+inline constexpr bool is_plain = std::is_scalar_v<T> || std::is_same_v<T, PeerName>;
+
+template <class T>
 void append(std::string& out, const T& value) {
-  if constexpr (std::is_scalar_v<T>) {
+  if constexpr (is_plain<T>) {
     out.append(reinterpret_cast<const char*>(&value), sizeof value);
   } else if constexpr (requires { value.fields(); }) {
     std::apply([&](const auto&... members) { (append(out, members), ...); }, value.fields());
@@ -40,7 +44,7 @@ template <class T>
 void extract(ConstBytes& in, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
     value = take<std::uint8_t>(in) != 0;
-  } else if constexpr (std::is_scalar_v<T>) {
+  } else if constexpr (is_plain<T>) {
     value = take<T>(in);
   } else if constexpr (requires { value.fields(); }) {
     std::apply([&](auto&... members) { (extract(in, members), ...); }, value.fields());
@@ -73,6 +77,12 @@ T read(ConstBytes& in) {
 }
 
 inline ConstBytes bytes_in(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+template <class T>
+T decode(std::string_view text) {
+  ConstBytes bytes = bytes_in(text);
+  return read<T>(bytes);
+}
 
 inline std::string_view text_in(ConstBytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
