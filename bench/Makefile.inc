@@ -1,6 +1,6 @@
 bin_PROGRAMS += bench/weft-bench
 bench_weft_bench_SOURCES = bench/main.cpp bench/line_probe.hpp bench/turns.hpp bench/options.cpp bench/options.hpp \
-  bench/trial.cpp bench/trial.hpp bench/mpi_rows.cpp bench/shmem_rows.cpp
+  bench/trial.cpp bench/trial.hpp bench/mpi_rows.cpp bench/file_rows.cpp bench/shmem_rows.cpp
 bench_weft_bench_LDADD = libmpi_abi.la
 bench_weft_bench_LDFLAGS = $(relocatable_ldflags)
 dist_man_MANS += bench/weft-bench.1

@@ -17,7 +17,7 @@ from libraries import WEFT, WEFT_THREADED, Library
 from rows import Row
 from runner import Entry, Runner
 
-PARTS = ["rows", "sweep", "threads", "jobs"]
+PARTS = ["rows", "sweep", "threads", "jobs", "files"]
 BUILD_DIR = libraries.SOURCE_DIR.parent / "build"
 
 
@@ -61,6 +61,14 @@ def parse_arguments() -> argparse.Namespace:
         help="only rows such as pingpong:8 or allreduce:8@32 that match",
     )
     add("--transport", choices=list(rows.TRANSPORTS), help="only this one")
+    add(
+        "--directories",
+        nargs="+",
+        type=lambda text: str(Path(text).resolve()),
+        metavar="DIRECTORY",
+        default=["/var/tmp", "/dev/shm"],
+        help="time the file rows in each of these (/var/tmp /dev/shm)",
+    )
     add("--rounds", type=positive, default=3, help="turns that each library takes (3)")
     add("--batches", type=positive, default=3, help="batches of each row in a turn (3)")
     add(
@@ -139,6 +147,12 @@ def measure_round(
             runner.time_job_floor(row)
 
 
+def measure_files(runner: Runner, contenders: list[Library], chosen: list[Row], directory: str) -> None:
+    turn = [row for row in rows.FILE_AIMS if row in chosen]
+    entries = [Entry(library.name, library, turn) for library in contenders if library.name != WEFT_THREADED]
+    runner.time_in_turns(entries, directory)
+
+
 def main() -> int:
     arguments = parse_arguments()
     contenders = [
@@ -146,12 +160,14 @@ def main() -> int:
         *(libraries.open_mpi(arguments.open_mpi) if arguments.open_mpi else []),
         *(libraries.mpich(arguments.mpich) if arguments.mpich else []),
     ]
-    chosen = [row for row in [*rows.SCORED, *rows.SWEEP, *rows.JOB_AIMS] if arguments.only.search(row.key)]
+    known = [*rows.SCORED, *rows.SWEEP, *rows.JOB_AIMS, *rows.FILE_AIMS]
+    chosen = [row for row in known if arguments.only.search(row.key)]
     if not chosen:
         raise ValueError(f"no row matches {arguments.only.pattern}")
     if contenders and not arguments.host_network:
         isolate_network()
     transports = [arguments.transport] if arguments.transport else list(rows.TRANSPORTS)
+    directories = arguments.directories if "files" in arguments.parts else []
 
     figures = Figures()
     if arguments.load:
@@ -161,10 +177,13 @@ def main() -> int:
     for turn in range(arguments.rounds if contenders else 0):
         print(f"round {turn + 1} of {arguments.rounds}", file=sys.stderr)
         measure_round(runner, contenders, arguments.parts, chosen, transports, with_floors=not arguments.load)
+        for directory in directories:
+            measure_files(runner, contenders, chosen, directory)
         if arguments.save:
             figures.save(arguments.save)
 
-    print("\n\n".join([*report.sections(figures, arguments.parts, chosen, transports), *runner.failures]))
+    sections = report.sections(figures, arguments.parts, chosen, transports)
+    print("\n\n".join([*sections, *report.file_sections(figures, chosen, directories), *runner.failures]))
     if arguments.plots:
         arguments.plots.mkdir(parents=True, exist_ok=True)
         plots.draw(figures, arguments.plots, with_sweeps="sweep" in arguments.parts)

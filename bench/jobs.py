@@ -9,7 +9,7 @@ from pathlib import Path
 
 from figures import Batch
 from libraries import Library, Settings
-from rows import Row
+from rows import TRANSPORTS, Row
 
 
 class JobError(Exception):
@@ -59,8 +59,10 @@ class Pair:
     """Two ranks of weft-bench, asleep between the rows."""
 
     def __init__(
-        self, library: Library, transport: str, rows: list[Row], work_dir: Path, batches: int, limit: float
+        self, library: Library, setting: str, rows: list[Row], work_dir: Path, batches: int, limit: float
     ) -> None:
+        """The setting is a transport, or for file rows their directory."""
+        transport = setting if setting in TRANSPORTS else "shm"
         self.batches = batches
         self.folder = tempfile.TemporaryDirectory(dir=work_dir)
         fifo = Path(self.folder.name, "turns")
@@ -73,6 +75,7 @@ class Pair:
             f"--batches={batches}",
             f"--line-file={self.folder.name}/line",
             f"--turns={fifo}",
+            *([] if setting in TRANSPORTS else [f"--directory={setting}"]),
             *(row.argument for row in rows),
         ]
         self.job = Job(command, library.settings[transport], limit)

@@ -94,6 +94,8 @@ Options parse_options(const std::vector<std::string>& words) {
       options.schedule.batches = static_cast<int>(parse_number(value(), 1, 100000, flag));
     } else if (flag == "--batch-ms") {
       options.schedule.batch_seconds = parse_number(value(), 0, 60000, flag) / 1e3;
+    } else if (flag == "--directory") {
+      options.schedule.directory = value();
     } else if (flag == "--line-file") {
       options.line_file = value();
     } else if (flag == "--turns") {
@@ -104,15 +106,20 @@ Options parse_options(const std::vector<std::string>& words) {
       rows.push_back(words[i]);
     }
   }
-  if (rows.empty()) rows.emplace_back("*");
   for (const std::string& row : rows) add_cases(options.cases, row, sizes);
+  if (!rows.empty()) return options;
+  add_cases(options.cases, "*", sizes);
+  // Hosts need not share a directory, nor may one be writable, so files must be asked for.
+  const auto makes_file = [](const Case& each) { return fnmatch("file-*", each.row->name, 0) == 0; };
+  options.cases.erase(std::remove_if(options.cases.begin(), options.cases.end(), makes_file),
+                      options.cases.end());
   return options;
 }
 
 void print_help() {
   std::puts(R"(Usage: mpirun -n 2 weft-bench [OPTION...] [ROW[:SIZES]...]
-Times communication between the first rank and the last, and collectives among all, and checks the data.
-With no ROW it runs them all; 'shmem-*' names all that start alike. SIZES is in bytes, and a range doubles:
+Times communication between the first rank and the last, collectives and files among all, and checks the data.
+With no ROW it runs all but 'file-*'; 'shmem-*' names all that start alike. SIZES is in bytes, and a range doubles:
 8,1k-64k,16m.
 
   --sizes SIZES      these sizes for every row that can take them
@@ -120,6 +127,7 @@ With no ROW it runs them all; 'shmem-*' names all that start alike. SIZES is in 
   --csv              print CSV instead of a table
   --batches N        report the median of N batches (9)
   --batch-ms MS      make a batch last about this long (5)
+  --directory DIR    make the file of each file row there, and remove it (.)
   --thread-multiple  initialize MPI with MPI_THREAD_MULTIPLE
   --line-file FILE   print each batch as CSV, with the time that a cache line in FILE took between two
                      ranks of one host before and after it

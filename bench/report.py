@@ -124,13 +124,33 @@ def threaded_section(figures: Figures, distance: str) -> Iterator[str]:
         yield table(["Row", "Single, ns", "Multiple, ns", "Ratio"], lines)
 
 
+def file_sections(figures: Figures, chosen: list[Row], directories: list[str]) -> Iterator[str]:
+    """The kernel's copying outweighs the distance between the CPUs, so all batches count."""
+    for directory in directories:
+        lines = []
+        for row in [row for row in rows.FILE_AIMS if row in chosen]:
+            batches = figures.batches[directory, row.key]
+            times = {library: median(batch.ns for batch in each) for library, each in batches.items()}
+            weft_ns, romio_ns, ompio_ns = (
+                min((ns for library, ns in times.items() if library.startswith(name)), default=None)
+                for name in (WEFT, "MPICH", "Open MPI")
+            )
+            peer_ns = min(filter(None, (romio_ns, ompio_ns)), default=None)
+            ratio = ratio_text(weft_ns / peer_ns if weft_ns and peer_ns else None, rows.FILE_AIMS[row])
+            cells = [time_text(ns and ns / 1e6) for ns in (weft_ns, romio_ns, ompio_ns)]
+            lines.append([row.title, *cells, ratio, f"{rows.FILE_AIMS[row]:.2f}"])
+        if lines:
+            yield f"## Files in {directory}"
+            yield table(["Row", "Weft, ms", "ROMIO, ms", "OMPIO, ms", "Ratio", "Aim"], lines)
+
+
 def distance_text(figures: Figures, distance: str) -> str:
     sharing = "share a cache" if distance == NEAR else "share no cache"
     return f"CPUs that {sharing}, {median(figures.lines_ns(distance)):.0f} ns for a cache line"
 
 
 def sections(figures: Figures, parts: list[str], chosen: list[Row], transports: list[str]) -> Iterator[str]:
-    for distance in figures.distances() if set(parts) - {"jobs"} else []:
+    for distance in figures.distances() if set(parts) - {"jobs", "files"} else []:
         yield f"## {distance_text(figures, distance)}"
         if "rows" in parts:
             yield from scored_sections(figures, chosen, transports, distance)

@@ -92,5 +92,20 @@ SWEEP = sized("pingpong", "Ping-pong", Wait.ONE_WAY, 0, *(1 << bits for bits in 
 SWEEP_AIM = 1.1
 DOUBLING_AIM = 3.0
 
+FILE_AIMS = {
+    Row(name, 32 * MIB, title): aim
+    for name, title, aim in (
+        ("file-write", "Contiguous write", 1.05),
+        ("file-write-all", "Contiguous collective write", 1.05),
+        ("file-write-new", "Emptying, and contiguous collective write", 1.05),
+        ("file-read", "Contiguous read", 1.05),
+        ("file-read-all", "Contiguous collective read", 1.05),
+        ("file-write-cyclic", "Block-cyclic write, 32 by 32", 0.7),
+        ("file-write-cyclic-fine", "Block-cyclic write, 4 by 4", 0.7),
+        ("file-write-cyclic-new", "Emptying, and block-cyclic write", 0.7),
+        ("file-read-cyclic", "Block-cyclic read", 1.05),
+    )
+}
+
 THREADED = [row for row in SCORED if row.api == "mpi" and row.size_bytes == 8]
 THREADED_AIM = 1.2

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace bench {
@@ -39,6 +40,7 @@ struct Schedule {
   int batches = 9;
   double batch_seconds = 0.005;
   LineProbe* probe = nullptr;
+  std::string directory = ".";  // for the rows that make a file
 };
 
 struct Batch {
@@ -69,6 +71,7 @@ class Trial {
   const std::vector<Batch>& batches() const { return batches_; }
   // How many transfers a row keeps in flight: 64, or fewer where their buffers would pass 64 MiB.
   int in_flight() const;
+  const std::string& directory() const { return schedule_.directory; }
   int count() const { return static_cast<int>(bytes); }
 
   const std::size_t bytes;

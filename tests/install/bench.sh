@@ -7,10 +7,12 @@ brief=(weft-bench --batches 1 --batch-ms 0)
 
 mpirun -n 1 weft-bench --help | sed '1,/^Rows:/d' | awk '{print $1}' > listed
 for transport in shm tcp; do
-  WEFT_TRANSPORTS=$transport mpirun -n 3 "${brief[@]}" --csv --sizes 0,8k > figures.csv 2> progress
+  WEFT_TRANSPORTS=$transport mpirun -n 3 "${brief[@]}" --csv --sizes 0,8k '*' > figures.csv 2> progress
   tail -n +2 figures.csv | cut -d, -f1 | uniq | diff - listed || fail "not every row ran over $transport"
 done
 grep -q '^\[1/[0-9]*\] pingpong' progress || fail "no progress was shown"
+mpirun -n 2 "${brief[@]}" --sizes 8 --directory missing > table || fail "a file row ran unasked"
+prints 1 'missing/weft-bench.*No such file.*--directory' mpirun -n 2 "${brief[@]}" --directory missing file-read:8
 prints 0 '^pingpong +4096 ' mpirun -n 2 "${brief[@]}" pingpong:8,1k-4k
 
 # A library that loses the data gets no figure.
