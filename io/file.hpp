@@ -66,7 +66,8 @@ class File {
   // Runs a step that may be slow, or run the program's code.
   template <class Step>
   auto away(Step&& step) {
-    const Engine::Away away(engine_);
+    const WaitNote waiting = note();
+    const Engine::Away away(engine_, &waiting);
     return step();
   }
 

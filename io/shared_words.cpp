@@ -39,12 +39,13 @@ void SharedWords::lock(Direction direction) {
   const std::uint64_t earlier = apply(requests, AtomicOp::add, ticket_step(direction));
   const std::uint64_t awaited = direction == Direction::write ? UINT64_MAX : UINT32_MAX;
   Transport& transport = team_.transport();
+  const WaitNote waiting = note();
   // The holder is at the disk, so there is no use in asking often.
   for (microseconds pause(8); ((apply(completions, AtomicOp::read, 0) ^ earlier) & awaited) != 0;) {
     if (transport.any_failed() && team_.lost_member() != Peer::none)
       throw transport.failure(team_.lost_member());
     transport.engine().poll();
-    const Engine::Away away(transport.engine());
+    const Engine::Away away(transport.engine(), &waiting);
     std::this_thread::sleep_for(std::exchange(pause, std::min(pause * 3 / 2, microseconds(2000))));
   }
 }

@@ -191,7 +191,8 @@ class TwoPhase::Rounds {
   // company until they hear of it.
   template <class Step>
   void step_aside(Step step) {
-    const Engine::Away away(team_.transport().engine());
+    const WaitNote note{.object = team_.name};
+    const Engine::Away away(team_.transport().engine(), &note);
     if (!failure_) failure_ = attempt(step);
   }
 

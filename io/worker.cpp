@@ -4,7 +4,7 @@ namespace weft::io {
 
 void Worker::submit(std::function<void()> job) {
   if (!thread_.joinable())
-    thread_ = start_thread("weft-file", [this] { serve(); });
+    thread_ = start_thread("weft-file", [this] { engine_.run_as_worker([this] { serve(); }); });
   push({engine_.call_name(), std::move(job)});
   ++unfinished_;
 }

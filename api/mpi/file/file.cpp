@@ -155,7 +155,8 @@ WEFT_MPI(File_delete, const char* filename, MPI_Info info) {
   return guarded_by_file(MPI_FILE_NULL, [&] {
     check_filename(filename);
     hints_of(info);
-    const Engine::Away away(process().engine);
+    const WaitNote note{.object = filename};
+    const Engine::Away away(process().engine, &note);
     io::remove_file(io::path_in(filename));
   });
 }
