@@ -1,0 +1,2 @@
+TESTS += tests/launcher/tree.sh
+EXTRA_DIST += tests/launcher/tree.sh
