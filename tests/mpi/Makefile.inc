@@ -14,3 +14,5 @@ tests_mpi_beside_shmem_LDADD = libmpi_abi.la
 tests_mpi_beside_shmem_LDFLAGS = $(test_ldflags)
 
 threaded_tests += tests/mpi/api.ranks
+
+include tests/recovery/Makefile.inc
