@@ -1,5 +1,8 @@
 // The algorithms. Each is straight-line code that serves the blocking, non-blocking and persistent forms
 // alike. In their costs n is the number of members and S the size of the data.
+//
+// A *block* is what one rank gives or gets. A *segment* is the part of long data that goes through a pipeline
+// at a time, and a *slice* the part that one member reduces.
 #pragma once
 
 #include "coll/reduction_tree.hpp"
@@ -8,33 +11,59 @@
 
 namespace weft::coll {
 
-// Does the schedule's call. It throws nothing, and leaves any error with the schedule.
+// Makes a broadcast of more than `limit` bytes carry only their number.
+struct Cutoff {
+  bool cuts(std::size_t root_bytes) { return (bytes = root_bytes) > limit; }
+  bool reached() const { return bytes > limit; }
+
+  std::size_t limit;
+  std::size_t bytes = 0;
+};
+
+// Does the schedule's call. It may throw at once.
 Task perform(Schedule& schedule);
 Task perform_in_two_groups(Schedule& schedule);
 // Throws Errc::mismatch on every member unless they all make the same call.
 Task compare_calls(Schedule& schedule);
 
-Task barrier(Schedule& schedule, Members members);
-Task broadcast(Schedule& schedule, Members members, Buffer data, Rank root);
+Task barrier(Schedule& schedule, const Members& members);
+Task broadcast(Schedule& schedule, const Members& members, Buffer data, Rank root, Cutoff* cutoff = nullptr);
+Task broadcast_by_messages(Schedule& schedule, const Members& members, const Buffer& data, Rank root);
 
 // In these, listed blocks may differ in size. Only the root has the blocks of a gather or a scatter, so the
 // others need `irregular` to tell.
-Task gather(Schedule& schedule, Members members, Buffer mine, Blocks all, Rank root, bool irregular);
-Task scatter(Schedule& schedule, Members members, Blocks all, Buffer mine, Rank root, bool irregular);
-Task allgather(Schedule& schedule, Members members, Buffer mine, Blocks all);
-Task alltoall(Schedule& schedule, Members members, Blocks send, Blocks receive, bool in_place);
+Task gather(Schedule& schedule, const Members& members, const Buffer& mine, const Blocks& all, Rank root,
+            bool irregular);
+Task scatter(Schedule& schedule, const Members& members, const Blocks& all, const Buffer& mine, Rank root,
+             bool irregular);
+Task allgather(Schedule& schedule, const Members& members, Buffer mine, const Blocks& all);
+Task alltoall(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
+              bool in_place);
 // `peers` are the members themselves, or a remote group.
-Task exchange_directly(Schedule& schedule, Members members, const Group& peers, Blocks send, Blocks receive);
+Task pairwise_exchange(Schedule& schedule, Members members, const Group& peers, Blocks send, Blocks receive);
 Task exchange_with_neighbours(Schedule& schedule);
 
 // `root` may be `everyone`. Other members' `out` is not used.
-Task reduce(Schedule& schedule, Members members, Operands data, Rank root);
-Task reduce_scatter(Schedule& schedule, Members members, Blocks in, std::byte* out);
-Task scan(Schedule& schedule, Members members, Operands data, bool exclusive);
+Task reduce(Schedule& schedule, const Members& members, const Operands& data, Rank root);
+Task reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in, std::byte* out);
+Task scan(Schedule& schedule, const Members& members, const Operands& data, bool exclusive);
 
+// The same for long data, among a whole team of several nodes.
+Task reduce_at_owners(Schedule& schedule, Operands data, Rank root);
+Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out);
+Task scan_at_owners(Schedule& schedule, Operands data, bool exclusive);
+
+// Waits for what has been posted. It needs no coroutine if the call blocks, or if nothing is pending.
+Task conclude(Schedule& schedule);
+// Into how many segments a pipeline cuts that much data.
+std::size_t segment_count(std::size_t bytes);
+// MPI forbids passing one buffer for both sides, but programs do it, and other libraries let it work.
+bool lies_on_anothers_block(const Buffer& mine, const Members& members, const Blocks& all);
 // The total size of `count` blocks, and their packed bytes one after the other.
 std::size_t total_bytes(const Blocks& blocks, int count);
 std::byte* concatenate(Schedule& schedule, const Blocks& blocks, int count);
+// Where some blocks start if they lie back to back in that order, with no layout; else null.
+std::byte* packed_in_place(const Blocks& blocks, std::span<const Rank> order);
 // Room for a list of blocks, which lasts as scratch memory does.
 std::span<Buffer> block_list(Schedule& schedule, int count);
 

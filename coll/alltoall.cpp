@@ -1,11 +1,11 @@
 // All-to-all, and its neighbourhood forms.
 #include "coll/algorithms.hpp"
-#include "coll/board.hpp"
+#include "coll/boards.hpp"
 
 namespace weft::coll {
 namespace {
 
-// How many peers a direct exchange works with at once.
+// How many peers a pairwise exchange works with at once.
 constexpr int exchange_window = 32;
 
 // A sparse pattern should make no connection for its empty blocks.
@@ -13,9 +13,9 @@ bool is_skipped(const Schedule& schedule, const Buffer& block) {
   return block.size == 0 && schedule.call().irregular && !schedule.checking();
 }
 
-// For short blocks: log n rounds of S / 2. A block that has a distance to go moves by each of that distance's
-// binary digits in turn.
-Task alltoall_by_digits(Schedule& schedule, Members members, Blocks send, Blocks receive) {
+// Bruck's, for short blocks: log n rounds of S / 2. A block that has a distance to go moves by each of that
+// distance's binary digits in turn.
+Task bruck_alltoall(Schedule& schedule, Members members, Blocks send, Blocks receive) {
   const std::size_t bytes = send.first.size;
   std::byte* held = schedule.scratch(2 * members.size * bytes);
   std::byte* outgoing = held + members.size * bytes;
@@ -47,7 +47,7 @@ Task alltoall_by_digits(Schedule& schedule, Members members, Blocks send, Blocks
 }
 
 // In place: n rounds, in which pairs of members swap a block, so that one block of scratch memory is enough.
-Task alltoall_by_swaps(Schedule& schedule, Members members, Blocks blocks) {
+Task pairwise_swaps(Schedule& schedule, Members members, Blocks blocks) {
   std::size_t longest = 0;
   for (Rank member = 0; member < members.size; ++member) longest = std::max(longest, blocks[member].size);
   std::byte* outgoing = schedule.scratch(longest);
@@ -62,61 +62,82 @@ Task alltoall_by_swaps(Schedule& schedule, Members members, Blocks blocks) {
   }
 }
 
+// Every member starts with a different peer. Sends go first, since a peer may be waiting for them.
+void post_exchanges(Schedule& schedule, const Members& members, const Group& peers, const Blocks& send,
+                    const Blocks& receive, int first) {
+  const int steps = std::max(members.size, peers.size());
+  const int begin = first == 0 && &peers == members.group ? 1 : first;
+  const int end = std::min(steps, first + exchange_window);
+  for (int step = begin; step < end; ++step) {
+    const Rank target = members.rank + step - (members.rank + step < steps ? 0 : steps);
+    if (target < peers.size() && !is_skipped(schedule, send[target]))
+      schedule.send(peers.peer(target), send[target]);
+  }
+  for (int step = begin; step < end; ++step) {
+    const Rank source = members.rank - step + (members.rank < step ? steps : 0);
+    if (source < peers.size() && !is_skipped(schedule, receive[source]))
+      schedule.receive(peers.peer(source), receive[source], Fit::at_most);
+  }
+}
+
+Task alltoall_by_size(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
+                      bool in_place) {
+  const bool regular = !send.listed && !receive.listed;
+  if (const Boards* boards = regular ? schedule.boards(members) : nullptr) {
+    Board& board = boards->of(members);
+    const Algorithm algorithm = board.algorithm_for_alltoall(send.first.size);
+    if (algorithm != Algorithm::lean) return board.alltoall(schedule, algorithm, send, receive);
+  }
+  schedule.leave_boards();
+  if (regular && members.size > 2 &&
+      schedule.choose(Question::alltoall, members, send.first.size) == Algorithm::logarithmic)
+    return bruck_alltoall(schedule, members, send, receive);
+  if (in_place) return pairwise_swaps(schedule, members, receive);
+  const Buffer own = send[members.rank];
+  if (members.size > exchange_window || own.size > short_message_bytes)
+    return pairwise_exchange(schedule, members, *members.group, send, receive);
+  // A short own block is copied while the others are on their way.
+  post_exchanges(schedule, members, *members.group, send, receive, 0);
+  schedule.copy(own, receive[members.rank], Fit::at_most);
+  return conclude(schedule);
+}
+
 }  // namespace
 
-// For long or irregular blocks: each travels once. Every member starts with a different peer.
-Task exchange_directly(Schedule& schedule, Members members, const Group& peers, Blocks send, Blocks receive) {
-  const bool includes_self = &peers == members.group;
-  const int steps = std::max(members.size, peers.size());
-  for (int first = 0; first < steps; first += exchange_window) {
-    const int begin = first == 0 && includes_self ? 1 : first;
-    const int end = std::min(steps, first + exchange_window);
-    for (int step = begin; step < end; ++step) {
-      const Rank source = (members.rank - step + steps) % steps;
-      if (source < peers.size() && !is_skipped(schedule, receive[source]))
-        schedule.receive(peers.peer(source), receive[source], Fit::at_most);
-    }
-    for (int step = begin; step < end; ++step) {
-      const Rank target = (members.rank + step) % steps;
-      if (target < peers.size() && !is_skipped(schedule, send[target]))
-        schedule.send(peers.peer(target), send[target]);
-    }
+// For long or irregular blocks: each travels once.
+Task pairwise_exchange(Schedule& schedule, Members members, const Group& peers, Blocks send, Blocks receive) {
+  for (int first = 0; first < std::max(members.size, peers.size()); first += exchange_window) {
+    post_exchanges(schedule, members, peers, send, receive, first);
     co_await schedule.wait();
   }
   // Done last, so that no peer waits for it.
-  if (includes_self) schedule.copy(send[members.rank], receive[members.rank], Fit::at_most);
+  if (&peers == members.group) schedule.copy(send[members.rank], receive[members.rank], Fit::at_most);
 }
 
-Task alltoall(Schedule& schedule, Members members, Blocks send, Blocks receive, bool in_place) {
-  if (!send.listed && !receive.listed) {
-    const std::size_t bytes = send.first.size;
-    if (receive.first.size < bytes) {
-      schedule.check_size(members.peer(members.rank), bytes, receive.first.size);
-      receive = Blocks(Buffer::of(schedule.scratch(members.size * bytes), bytes));
-    }
-    Board* board = schedule.board(members);
-    if (board && board->alltoall(send, receive)) return {};
-    if (schedule.choose(Question::alltoall, members, bytes) == Algorithm::logarithmic)
-      return alltoall_by_digits(schedule, members, send, receive);
-  }
-  if (in_place) return alltoall_by_swaps(schedule, members, receive);
-  return exchange_directly(schedule, members, *members.group, send, receive);
+Task alltoall(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
+              bool in_place) {
+  const std::size_t bytes = send.first.size;
+  if (send.listed || receive.listed || receive.first.size >= bytes) [[likely]]
+    return alltoall_by_size(schedule, members, send, receive, in_place);
+  schedule.check_size(members.peer(members.rank), bytes, receive.first.size);
+  return alltoall_by_size(schedule, members, send, Buffer::of(schedule.scratch(members.size * bytes), bytes),
+                          in_place);
 }
 
 Task exchange_with_neighbours(Schedule& schedule) {
   const Call& call = schedule.call();
   const Group& group = schedule.team().group();
-  // The order matters where both neighbours in a dimension are one rank.
-  for (Rank turn = 0; turn < std::ssize(call.sources); ++turn) {
-    const Rank index = call.cartesian ? turn ^ 1 : turn;
-    if (call.sources[index] != no_neighbour)
-      schedule.receive(group.peer(call.sources[index]), call.receive[index], Fit::at_most);
-  }
   for (Rank index = 0; const Rank destination : call.destinations) {
     if (destination != no_neighbour) schedule.send(group.peer(destination), call.send[index]);
     ++index;
   }
-  co_await schedule.wait();
+  // The order matters where both neighbours in a dimension are one rank.
+  for (Rank place = 0; place < std::ssize(call.sources); ++place) {
+    const Rank index = call.cartesian ? place ^ 1 : place;
+    if (call.sources[index] != no_neighbour)
+      schedule.receive(group.peer(call.sources[index]), call.receive[index], Fit::at_most);
+  }
+  return conclude(schedule);
 }
 
 }  // namespace weft::coll

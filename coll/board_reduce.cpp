@@ -1,7 +1,5 @@
 // Reductions on the board, straight out of the other members' slots.
 #include "coll/board.hpp"
-#include "coll/collectives.hpp"
-#include "coll/team.hpp"
 
 namespace weft::coll {
 namespace {
@@ -27,107 +25,126 @@ void Board::evaluate(const Reduction& reduction, const Operand& operand, std::by
   }
 }
 
-bool Board::reduce(const Reduction& reduction, const Operands& data, Rank root) {
-  if (engine_.profile()) [[unlikely]]
-    add_to_profile(data.bytes, root);
-  if (data.bytes <= sizeof(Head::data) && root == everyone) [[likely]] {
-    reduce_in_heads(reduction, data);
-    return true;
-  }
-  const Algorithm algorithm =
-      data.bytes <= sizeof(Head::data)
-          ? Algorithm::board
-          : team_.collectives().choose(Question::shared_reduce, node_.size, data.bytes);
-  if (reduction.unit_bytes() > (algorithm == Algorithm::board ? chunk_bytes : cell_bytes_)) return false;
-  if (algorithm == Algorithm::board) reduce_whole(reduction, data, root);
-  if (algorithm == Algorithm::round_trips) reduce_in_slices(reduction, data, root);
-  return algorithm != Algorithm::lean;
+Algorithm Board::algorithm_for(const Reduction& reduction, std::size_t bytes) const {
+  if (bytes <= sizeof(Head::data)) return Algorithm::board;
+  const Algorithm algorithm = team_.collectives().choose(Question::shared_reduce, members_.size, bytes);
+  const std::size_t room = algorithm == Algorithm::board ? chunk_bytes : cell_bytes_;
+  return reduction.unit_bytes() > room ? Algorithm::lean : algorithm;
 }
 
-// reduce_whole() for the shortest allreduce, where each instruction shows.
-inline void Board::reduce_in_heads(const Reduction& reduction, const Operands& data) {
+bool Board::reduce_now(const Reduction& reduction, const Operands& data, Rank root) {
+  if (data.bytes > sizeof(Head::data) || root != everyone || engine_.profile()) [[unlikely]]
+    return reduce_in_one_step(reduction, data, root);
+  poll_now_and_then();
   const CallSteps steps(*this, 1);
   Head* heads = &head(steps.first, 0);
-  claim(steps.first);
-  copy_bytes(heads[node_.rank].data, data.in, data.bytes);
+  claim_now(steps.first);
+  copy_bytes(heads[members_.rank].data, data.in, data.bytes);
   post(steps.first, data.bytes);
-  meet(steps.first, data.bytes);
-  finished_by_all_ = std::max(finished_by_all_, steps.first - 1);
-  const auto operand = [&](Rank member) { return member == node_.rank ? data.in : heads[member].data; };
+  meet_now(nullptr, steps.first, data.bytes);
+  const auto operand = [&](Rank member) { return member == members_.rank ? data.in : heads[member].data; };
   tree_.evaluate(reduction, operand, data.out, data.bytes, spare_.data());
+  return true;
 }
 
-// Each member that wants the result reads (n - 1) S.
-void Board::reduce_whole(const Reduction& reduction, const Operands& data, Rank root) {
-  const std::size_t piece_bytes = whole_units(chunk_bytes, reduction);
-  const auto write = [&](Step step, std::size_t offset, std::size_t size) {
-    if (node_.rank != root) copy_bytes(slot(step, node_.rank, data.bytes), data.in + offset, size);
+[[gnu::noinline]] bool Board::reduce_in_one_step(const Reduction& reduction, const Operands& data,
+                                                 Rank root) {
+  if (data.bytes > chunk_bytes || algorithm_for(reduction, data.bytes) != Algorithm::board) return false;
+  add_to_profile(data.bytes, root);
+  poll_now_and_then();
+  const CallSteps steps(*this, 1);
+  claim_now(steps.first);
+  if (members_.rank != root) copy_bytes(slot(steps.first, members_.rank, data.bytes), data.in, data.bytes);
+  post(steps.first, data.bytes);
+  if (root != everyone && root != members_.rank) return true;
+  meet_now(nullptr, steps.first, data.bytes);
+  wake_sleepers();
+  const auto operand = [&](Rank member) {
+    return member == members_.rank ? data.in : slot(steps.first, member, data.bytes);
   };
-  if (root == everyone || root == node_.rank) {
-    return exchange(data.bytes, data.bytes, piece_bytes, write,
-                    [&](Step step, std::size_t offset, std::size_t size) {
-                      const auto operand = [&](Rank member) {
-                        return member == node_.rank ? data.in + offset : slot(step, member, data.bytes);
-                      };
-                      evaluate(reduction, operand, data.out + offset, size, [](std::size_t, std::size_t) {});
-                    });
-  }
-  CallSteps steps(*this, data.bytes / piece_bytes + 1);
+  evaluate(reduction, operand, data.out, data.bytes, [](std::size_t, std::size_t) {});
+  return true;
+}
+
+// With Algorithm::board, each member that wants the result reads (n - 1) S.
+Task Board::reduce(Schedule& schedule, Algorithm algorithm, const Operands& data, Rank root) {
+  add_to_profile(data.bytes, root);
+  if (algorithm == Algorithm::round_trips) return reduce_in_slices(schedule, data, root);
+  if (root != everyone && root != members_.rank) return contribute(schedule, data);
+  const Reduction* reduction = &schedule.reduction();
+  return exchange(
+      schedule, data.bytes, data.bytes, whole_units(chunk_bytes, *reduction),
+      [=, this](Step step, std::size_t offset, std::size_t size) {
+        if (members_.rank != root) copy_bytes(slot(step, members_.rank, data.bytes), data.in + offset, size);
+      },
+      [=, this](Step step, std::size_t offset, std::size_t size) {
+        const auto operand = [&](Rank member) {
+          return member == members_.rank ? data.in + offset : slot(step, member, data.bytes);
+        };
+        evaluate(*reduction, operand, data.out + offset, size, [](std::size_t, std::size_t) {});
+      });
+}
+
+// The part of a member that wants no result, and so waits for no other's data.
+Task Board::contribute(Schedule& schedule, Operands data) {
+  co_await schedule.turn();
+  const std::size_t piece_bytes = whole_units(chunk_bytes, schedule.reduction());
+  CallSteps steps(*this, data.bytes <= piece_bytes ? 1 : (data.bytes + piece_bytes - 1) / piece_bytes);
   steps.finish_all();
   Step step = steps.first;
-  for (std::size_t offset = 0; offset == 0 || offset < data.bytes; offset += piece_bytes, ++step) {
-    claim(step);
-    write(step, offset, std::min(piece_bytes, data.bytes - offset));
-    post(step, data.bytes);
+  std::size_t offset = 0;
+  do {
+    co_await claim(schedule, step);
+    copy_bytes(slot(step, members_.rank, data.bytes), data.in + offset,
+               std::min(piece_bytes, data.bytes - offset));
+    post(step++, data.bytes);
     wake_sleepers();
-  }
+  } while ((offset += piece_bytes) < data.bytes);
 }
 
-// Each member reduces one slice of every piece, and answers with the result. It reads less than 2S.
-void Board::reduce_in_slices(const Reduction& reduction, const Operands& data, Rank root) {
-  const std::size_t piece_bytes = whole_units(cell_bytes_, reduction) * node_.size;
-  const auto for_each_slice = [&](std::size_t piece, const auto& visit) {
-    std::size_t start = piece * piece_bytes;
-    const std::size_t units = std::min(piece_bytes, data.bytes - start) / reduction.unit_bytes();
-    const std::size_t each = units / node_.size;
-    const auto longer = static_cast<Rank>(units % node_.size);
-    for (Rank member = 0; member < node_.size; ++member) {
-      const std::size_t size = (each + (member < longer ? 1 : 0)) * reduction.unit_bytes();
-      visit(member, start, size);
-      start += size;
-    }
+// A reduce-scatter and an allgather of every piece: each member reduces one slice, and answers with the
+// result. It reads less than 2S.
+Task Board::reduce_in_slices(Schedule& schedule, const Operands& data, Rank root) {
+  const Reduction* reduction = &schedule.reduction();
+  const std::size_t slice_bytes = whole_units(cell_bytes_, *reduction);
+  const std::size_t piece_bytes = slice_bytes * members_.size;
+  const auto slice = [=, this](std::size_t piece, Rank member) {
+    const std::size_t start = piece * piece_bytes;
+    if (data.bytes - start >= piece_bytes)
+      return Range{start + member * slice_bytes, start + (member + 1) * slice_bytes};
+    return Range{start, data.bytes}.slice(member, members_.size, reduction->unit_bytes());
   };
-  const auto reduce_slice = [&](Step step, std::size_t start, std::size_t size) {
+  const auto fill = [=, this](Step step, std::size_t piece) {
+    for_each_other([&](Rank member) {
+      const Range theirs = slice(piece, member);
+      copy_bytes(cell(step, members_.rank, member), data.in + theirs.start, theirs.size());
+    });
+  };
+  const auto answer = [=, this](Step step, std::size_t piece) {
+    const Rank self = members_.rank;
+    const Range own = slice(piece, self);
     const auto operand = [&](Rank member) {
-      return member == node_.rank ? data.in + start : cell(step, member, node_.rank);
+      return member == self ? data.in + own.start : cell(step, member, self);
     };
-    const Rank keeper = root == everyone ? (node_.rank + 1) % node_.size : root;
-    std::byte* result = keeper == node_.rank ? data.out + start : cell(step, keeper, node_.rank);
-    evaluate(reduction, operand, result, size, [&](std::size_t offset, std::size_t bytes) {
-      for (Rank member = 0; root == everyone && member < node_.size; ++member) {
-        std::byte* copy = member == node_.rank ? data.out + start : cell(step, member, node_.rank);
-        if (member != keeper) copy_bytes(copy + offset, result + offset, bytes);
+    const auto place = [&](Rank member) {
+      return member == self ? data.out + own.start : cell(step, member, self);
+    };
+    const Rank keeper = root == everyone ? members_.shifted(1) : root;
+    std::byte* result = place(keeper);
+    evaluate(*reduction, operand, result, own.size(), [&](std::size_t offset, std::size_t bytes) {
+      for (Rank member = 0; root == everyone && member < members_.size; ++member) {
+        if (member != keeper) copy_bytes(place(member) + offset, result + offset, bytes);
       }
     });
   };
-
-  round_trip(
-      data.bytes, (data.bytes + piece_bytes - 1) / piece_bytes, root == everyone || root == node_.rank,
-      [&](Step step, std::size_t piece) {
-        for_each_slice(piece, [&](Rank member, std::size_t start, std::size_t size) {
-          if (member != node_.rank) copy_bytes(cell(step, node_.rank, member), data.in + start, size);
-        });
-      },
-      [&](Step step, std::size_t piece) {
-        for_each_slice(piece, [&](Rank member, std::size_t start, std::size_t size) {
-          if (member == node_.rank) reduce_slice(step, start, size);
-        });
-      },
-      [&](Step step, std::size_t piece) {
-        for_each_slice(piece, [&](Rank member, std::size_t start, std::size_t size) {
-          if (member != node_.rank) copy_bytes(data.out + start, cell(step, node_.rank, member), size);
-        });
-      });
+  const auto collect = [=, this](Step step, std::size_t piece) {
+    for_each_other([&](Rank member) {
+      const Range theirs = slice(piece, member);
+      copy_bytes(data.out + theirs.start, cell(step, members_.rank, member), theirs.size());
+    });
+  };
+  return round_trips(schedule, data.bytes, (data.bytes + piece_bytes - 1) / piece_bytes,
+                     root == everyone || root == members_.rank, fill, answer, collect);
 }
 
 }  // namespace weft::coll

@@ -14,7 +14,7 @@ struct Fingerprint {
   char call[48] = {};
   char reduction[48] = {};
   std::uint64_t bytes = unknown_size;
-  Peer root = Peer::none;  // also for a member that does not know it
+  Rank root = Group::absent;  // as Team::member counts; absent also for a member that does not know it
   std::uint32_t padding = 0;
 };
 
@@ -72,8 +72,9 @@ Fingerprint fingerprint_of(const Schedule& schedule) {
   name.copy(print.call, sizeof print.call - 1);
   if (call.reduction) name_of(*call.reduction).copy(print.reduction, sizeof print.reduction - 1);
   if (team.remote() && call.own_group) return print;
-  print.root = root_of(team, call);
-  print.bytes = agreed_size(team, call, print.root == team.transport().self());
+  const Peer root = root_of(team, call);
+  if (root != Peer::none) print.root = team.member_index(root);
+  print.bytes = agreed_size(team, call, root == team.transport().self());
   return print;
 }
 
@@ -106,7 +107,7 @@ Ref<const Group> both_groups(const Team& team) {
 void compare_fingerprints(const Team& team, const Members& all, const Fingerprint* prints) {
   require_agreement(team, all, prints, "call", [](const Fingerprint& print) { return print.call; });
   require_agreement(team, all, prints, "root", [&](const Fingerprint& print) {
-    return print.root == Peer::none ? "" : team.describe(print.root, "root");
+    return print.root < 0 || print.root >= all.size ? "" : team.describe(all.peer(print.root), "root");
   });
   require_agreement(team, all, prints, "operation", [](const Fingerprint& print) { return print.reduction; });
   require_agreement(team, all, prints, "size", [](const Fingerprint& print) {

@@ -1,5 +1,5 @@
 // The one table that picks an algorithm. It looks only at what every rank knows alike: the number of ranks
-// and packed sizes.
+// or nodes, and packed sizes.
 #pragma once
 
 #include <climits>
@@ -10,7 +10,8 @@
 
 namespace weft::coll {
 
-// Those that begin with `shared` arise among the ranks of one node once they have a Board.
+// Those that begin with `shared` arise among ranks that have a Board. Those with `wire` arise between nodes,
+// count those as the ranks, and ask whether to pipeline.
 enum class Question : std::uint8_t {
   broadcast,       // by the whole size
   gather,          // by the size of a block; also scatter
@@ -22,6 +23,9 @@ enum class Question : std::uint8_t {
   shared_allgather,
   shared_alltoall,
   shared_reduce,
+  wire_broadcast,  // by the whole size
+  wire_allgather,  // this and the next by a node's share of the whole size
+  wire_reduce,     // also allreduce, reduce-scatter and scans
 };
 
 enum class Algorithm : std::uint8_t {
@@ -67,9 +71,17 @@ inline constexpr Rule default_rules[] = {
     {Question::alltoall, any_ranks, 256, Algorithm::logarithmic},
     {Question::reduce, 3, 128 * KiB, Algorithm::logarithmic},
     {Question::reduce, any_ranks, 32 * KiB, Algorithm::logarithmic},
+    // These three also pick the order of the operands, so a change to them changes results.
     {Question::reduce_scatter, 3, any_bytes, Algorithm::lean},
     {Question::reduce_scatter, 64, 32 * KiB, Algorithm::logarithmic},
     {Question::reduce_scatter, any_ranks, 1 * MiB, Algorithm::logarithmic},
+
+    {Question::wire_broadcast, 2, 512 * KiB, Algorithm::logarithmic},
+    {Question::wire_broadcast, any_ranks, 64 * KiB, Algorithm::logarithmic},
+    {Question::wire_allgather, any_ranks, 64 * KiB, Algorithm::logarithmic},
+    {Question::wire_reduce, 2, 64 * KiB, Algorithm::logarithmic},
+    {Question::wire_reduce, 16, 8 * KiB, Algorithm::logarithmic},
+    {Question::wire_reduce, any_ranks, 2 * KiB, Algorithm::logarithmic},
 };
 
 inline Algorithm choose(std::span<const Rule> rules, Question question, int ranks, std::size_t bytes) {
@@ -78,6 +90,15 @@ inline Algorithm choose(std::span<const Rule> rules, Question question, int rank
       return rule.algorithm;
   }
   return Algorithm::lean;
+}
+
+// The size beyond which the answer is `lean`.
+inline std::size_t lean_beyond(std::span<const Rule> rules, Question question, int ranks) {
+  for (const Rule& rule : rules) {
+    if (rule.question == question && ranks <= rule.up_to_ranks)
+      return rule.algorithm == Algorithm::lean ? 0 : rule.up_to_bytes;
+  }
+  return 0;
 }
 
 }  // namespace weft::coll

@@ -1,85 +1,117 @@
 #include "coll/collectives.hpp"
 
-#include "coll/board.hpp"
 #include "coll/run.hpp"
-#include "transport/segments.hpp"
 
 namespace weft::coll {
 namespace {
 
-class SegmentMemory final : public BoardMemory {
- public:
-  explicit SegmentMemory(Segments& segments) : segments_(segments) {}
-
-  std::shared_ptr<std::byte> create(std::size_t bytes, RegionKey& key) override {
-    if (!segments_.whole_node_shares()) return nullptr;
-    const std::shared_ptr<Segment> segment = segments_.allocate(bytes);
-    key = segments_.describe({segment->data(), bytes});
-    return {segment, key.segment != 0 ? segment->data() : nullptr};
-  }
-
-  std::shared_ptr<std::byte> attach(Peer creator, const RegionKey& key) override {
-    const auto mapping = std::make_shared<PeerMapping>(segments_.map(creator, key));
-    return {mapping, mapping->data};
-  }
-
- private:
-  Segments& segments_;
-};
+// A rank may die just after it has done its part of a call, which the slower members can then still finish.
+// So a wait for a live member goes on for this long; but that member may itself have given up.
+constexpr std::int64_t patience_after_loss_ns = 100'000'000;
+constexpr std::size_t most_spare_workspaces = 16;
 
 }  // namespace
 
-Collectives::Collectives(Pml& pml, Segments* segments) : pml_(pml) {
-  if (segments && pml.transport().settings().transports.shm)
-    board_memory = std::make_unique<SegmentMemory>(*segments);
+// A simulation has no segments, and no clock to be patient by.
+Collectives::Collectives(Pml& pml, Segments* segments)
+    : board_stock(pml.transport(), segments),
+      pml_(pml),
+      checking_(pml.transport().settings().check),
+      losses_(pml.transport().any_failed() ? 1 : 0),
+      patience_ns_(segments ? patience_after_loss_ns : 0) {
+  dormant = true;
+  pml.engine().add_driver(*this);
+  pml.transport().on_failure([this](Peer) { on_failure(); });
 }
 
-Collectives::~Collectives() = default;
-
-bool Collectives::can_afford_board() {
-  drop_idle_boards();
-  return boards_left > 0;
+void Collectives::on_failure() {
+  if (!give_up_at_ns_) give_up_at_ns_ = monotonic_ns() + patience_ns_;
+  dormant = false;
 }
 
-void Collectives::retire(std::unique_ptr<Board> board) {
-  retired_.push_back(std::move(board));
-  drop_idle_boards();
+std::unique_ptr<Workspace> Collectives::take_workspace() {
+  if (spare_workspaces_.empty()) return std::make_unique_for_overwrite<Workspace>();
+  std::unique_ptr<Workspace> workspace = std::move(spare_workspaces_.back());
+  spare_workspaces_.pop_back();
+  return workspace;
 }
 
-void Collectives::drop_idle_boards() {
-  boards_left +=
-      static_cast<int>(std::erase_if(retired_, [](const auto& board) { return board->is_idle(); }));
+void Collectives::give_back(std::unique_ptr<Workspace> workspace) {
+  workspace->clear();
+  if (spare_workspaces_.size() < most_spare_workspaces) spare_workspaces_.push_back(std::move(workspace));
 }
 
 void Collectives::add(Run& run) {
   run.index_ = running_.size();
   running_.push_back(&run);
-  if (running_.size() == 1) pml_.engine().add_task(*this);
+  if (running_.size() == 1) pml_.engine().add_task(task_);
 }
 
 void Collectives::remove(Run& run) {
   running_.back()->index_ = run.index_;
   running_[run.index_] = running_.back();
   running_.pop_back();
-  if (running_.empty()) pml_.engine().remove_task(*this);
+  if (running_.empty()) pml_.engine().remove_task(task_);
 }
 
-void Collectives::make_ready(Run& run) {
-  run.next_ready_ = nullptr;
-  (first_ready_ ? last_ready_->next_ready_ : first_ready_) = &run;
-  last_ready_ = &run;
+void Collectives::watch(Awaited& awaited) {
+  watched_.push_back(&awaited);
+  if (awaited.run) dormant = false;
+}
+
+void Collectives::make_ready(Awaited& awaited) {
+  Run& run = *awaited.run;
+  run.waiter_ = awaited.waiter;
+  (run.runs_user_code_ ? task_.ready : ready_).push(run);
+  dormant = false;
+}
+
+void Collectives::ReadyRuns::push(Run& run) {
+  (count_++ == 0 ? first_ : last_->next_ready_) = &run;
+  last_ = &run;
+}
+
+// Those that become ready meanwhile wait for the next poll, so that they cannot keep the networks from
+// theirs.
+bool Collectives::ReadyRuns::resume_each() {
+  const bool busy = !empty();
+  for (std::size_t left = count_; left != 0 && !empty(); --left) {
+    --count_;
+    std::exchange(first_, first_->next_ready_)->resume();
+  }
+  return busy;
 }
 
 bool Collectives::poll() {
-  if (pml_.transport().any_failed()) [[unlikely]] {
-    for (Run* run : running_) run->schedule_.give_up_if_member_lost();
+  bool busy = false;
+  if (give_up_at_ns_ && monotonic_ns() >= *give_up_at_ns_) [[unlikely]] {
+    give_up_at_ns_.reset();
+    ++losses_;
+    busy = alarmed_ = true;
   }
-  const bool busy = first_ready_ != nullptr;
-  while (Run* run = first_ready_) {
-    first_ready_ = run->next_ready_;
-    run->resume();
+  if (std::exchange(alarmed_, false)) [[unlikely]] {
+    for (Run* run : running_) run->schedule_.stir();
   }
+  std::erase_if(watched_, [&](Awaited* awaited) {
+    if (!awaited->run || !awaited->holds()) return false;
+    make_ready(*awaited);
+    return true;
+  });
+  busy |= ready_.resume_each();
+  dormant = ready_.empty() && watched_.empty() && !give_up_at_ns_ && !alarmed_;
   return busy;
+}
+
+bool Collectives::ProgramTask::poll() {
+  const bool busy = !owner.ready_.empty() && owner.ready_.resume_each();
+  return ready.resume_each() || busy;
+}
+
+// Members of a board look for sleepers without a fence, and so can miss one that is just dozing off.
+Rest Collectives::arm() {
+  if (!ready_.empty() || alarmed_) return Rest::none;
+  for (Awaited* awaited : watched_) awaited->before_sleep();
+  return watched_.empty() && !give_up_at_ns_ ? Rest::deep : Rest::light;
 }
 
 }  // namespace weft::coll

@@ -1,69 +1,93 @@
-// What all the teams of one process share.
+// What all the teams of one process share, and what resumes the collectives that do not block.
 #pragma once
 
 #include <memory>
 #include <vector>
 
+#include "coll/board_stock.hpp"
 #include "coll/choice.hpp"
+#include "coll/task.hpp"
+#include "coll/workspace.hpp"
 #include "pml/pml.hpp"
-#include "transport/region.hpp"
-
-namespace weft {
-class Segments;
-}
 
 namespace weft::coll {
 
-class Board;
-class Run;
-
-// Where the ranks of a node get the pages of a Board. Both calls give null, or throw Error, if they cannot.
-class BoardMemory {
- public:
-  virtual ~BoardMemory() = default;
-
-  virtual std::shared_ptr<std::byte> create(std::size_t bytes, RegionKey& key) = 0;
-  virtual std::shared_ptr<std::byte> attach(Peer creator, const RegionKey& key) = 0;
-};
-
-// It outlives its teams, and is the engine's task while any Run is under way.
+// It outlives its teams, and the engine is not polled after it has gone.
 class Collectives final : private Driver {
  public:
   // With no `segments`, everything travels as messages.
   Collectives(Pml& pml, Segments* segments);
-  ~Collectives() override;
 
   Pml& pml() const { return pml_; }
+  bool checking() const { return checking_; }
   Algorithm choose(Question question, int ranks, std::size_t bytes) const {
     return coll::choose(rules, question, ranks, bytes);
   }
 
-  bool can_afford_board();
-  // Keeps a team's board until the other members have read what is on it.
-  void retire(std::unique_ptr<Board> board);
-
   // These two must be the same on every rank.
   std::span<const Rule> rules = default_rules;
-  std::uint64_t calls_before_board = 16;  // setting one up costs about as much as a hundred short calls gain
+  std::uint64_t calls_before_boards = 16;  // fresh pages cost about as much as a hundred short calls gain
 
-  std::unique_ptr<BoardMemory> board_memory;  // null if this node shares none
-  int boards_left = 32;                       // each costs up to 256 KiB for each rank
+  BoardStock board_stock;
+
+  // The rest is for teams and schedules.
+
+  // Changes when waits should look whether their team has lost a member.
+  unsigned losses() const { return losses_; }
+  // Has every Run look again at what it waits for.
+  void alarm() {
+    alarmed_ = true;
+    dormant = false;
+  }
+  // Polls it until it holds, if it has a Run, and tells it before the engine sleeps.
+  void watch(Awaited& awaited);
+  void unwatch(Awaited& awaited) { std::erase(watched_, &awaited); }
+  void make_ready(Awaited& awaited);
+
+  std::unique_ptr<Workspace> take_workspace();
+  void give_back(std::unique_ptr<Workspace> workspace);
 
  private:
   friend class Run;
 
-  void drop_idle_boards();
+  class ReadyRuns {
+   public:
+    bool empty() const { return count_ == 0; }
+    void push(Run& run);
+    bool resume_each();
+
+   private:
+    Run* first_ = nullptr;
+    Run* last_ = nullptr;
+    std::size_t count_ = 0;
+  };
+  // The program's threads poll this after the networks, and so resume at once what those have made ready.
+  struct ProgramTask final : Driver {
+    explicit ProgramTask(Collectives& collectives) : owner(collectives) {}
+    bool poll() override;
+    Rest arm() override { return ready.empty() ? Rest::deep : Rest::none; }
+
+    Collectives& owner;
+    ReadyRuns ready;  // those that run the program's code
+  };
+
   void add(Run& run);
   void remove(Run& run);
-  void make_ready(Run& run);
+  void on_failure();
   bool poll() override;
-  Rest arm() override { return first_ready_ ? Rest::none : Rest::deep; }
+  Rest arm() override;
 
   Pml& pml_;
-  std::vector<std::unique_ptr<Board>> retired_;
+  bool checking_;
+  bool alarmed_ = false;
+  unsigned losses_;
+  std::int64_t patience_ns_;
+  std::optional<std::int64_t> give_up_at_ns_;
   std::vector<Run*> running_;
-  Run* first_ready_ = nullptr;
-  Run* last_ready_ = nullptr;
+  std::vector<Awaited*> watched_;
+  ReadyRuns ready_;
+  ProgramTask task_{*this};
+  std::vector<std::unique_ptr<Workspace>> spare_workspaces_;
 };
 
 }  // namespace weft::coll

@@ -1,28 +1,31 @@
-// From a Call to its algorithm.
+// From a Call to its algorithm, and what the algorithms share.
 #include "coll/algorithms.hpp"
 
 namespace weft::coll {
 namespace {
 
-// Reductions work on packed data, so a result with a layout goes through scratch memory.
-Task perform_reduction(Schedule& schedule, Members all) {
+Task reduce_packed(Schedule& schedule, const Members& all, std::byte* out) {
+  const Call& call = schedule.call();
+  if (call.operation == Operation::reduce_scatter) return reduce_scatter(schedule, all, call.send, out);
+  const Operands data{schedule.packed(call.send.first), out, call.send.first.size};
+  if (call.operation == Operation::scan || call.operation == Operation::exscan)
+    return scan(schedule, all, data, call.operation == Operation::exscan);
+  return reduce(schedule, all, data, call.operation == Operation::reduce ? call.root : everyone);
+}
+
+Task reduce_and_unpack(Schedule& schedule, const Members& all, Buffer result) {
+  std::byte* out = schedule.scratch(result.size);
+  co_await reduce_packed(schedule, all, out);
+  result.write(0, {out, result.size});
+}
+
+Task perform_reduction(Schedule& schedule, const Members& all) {
   const Call& call = schedule.call();
   const bool gets_result = call.operation == Operation::reduce   ? all.rank == call.root
                            : call.operation == Operation::exscan ? all.rank != 0
                                                                  : true;
   const Buffer result = gets_result ? call.receive.first : Buffer{};
-  std::byte* out = result.layout ? schedule.scratch(result.size) : result.base;
-  if (call.operation == Operation::reduce_scatter) {
-    co_await reduce_scatter(schedule, all, call.send, out);
-  } else {
-    const Operands data{schedule.packed(call.send.first), out, call.send.first.size};
-    if (call.operation == Operation::scan || call.operation == Operation::exscan) {
-      co_await scan(schedule, all, data, call.operation == Operation::exscan);
-    } else {
-      co_await reduce(schedule, all, data, call.operation == Operation::reduce ? call.root : everyone);
-    }
-  }
-  if (result.layout) result.write(0, {out, result.size});
+  return result.layout ? reduce_and_unpack(schedule, all, result) : reduce_packed(schedule, all, result.base);
 }
 
 Task dispatch(Schedule& schedule) {
@@ -44,29 +47,45 @@ Task dispatch(Schedule& schedule) {
   }
 }
 
+// Whether there are boards is settled only once the calls before have had their turn.
+Task open_and_dispatch(Schedule& schedule) {
+  if (schedule.uses_boards()) {
+    co_await schedule.turn();
+    if (schedule.opens_boards()) co_await schedule.team().open_boards(schedule);
+  }
+  co_await dispatch(schedule);
+}
+
+// Calls that differ have not happened, so they must not count toward the boards.
+Task compare_and_dispatch(Schedule& schedule) {
+  co_await compare_calls(schedule);
+  if (schedule.blocking()) schedule.join_boards();
+  co_await open_and_dispatch(schedule);
+}
+
+Task await_posted(Schedule& schedule) { co_await schedule.wait(); }
+
 }  // namespace
 
 Task perform(Schedule& schedule) {
-  try {
-    if (schedule.checking()) co_await compare_calls(schedule);
-    if (schedule.blocking() && schedule.team().wants_board(schedule.call().operation))
-      co_await schedule.team().open_board(schedule);
-    co_await dispatch(schedule);
-    co_return;
-  } catch (const Error& error) {
-    schedule.record(error);
-  } catch (const std::bad_alloc&) {
-    schedule.record({Errc::no_memory, "there is not enough memory for the collective's working space"});
-  } catch (const std::exception& error) {
-    schedule.record({Errc::invalid, error.what()});
-  }
-  // No transfer may outlive the call.
-  try {
-    schedule.cancel();
-    co_await schedule.wait();
-  } catch (const Error& error) {
-    schedule.record(error);
-  }
+  schedule.team().require_working();
+  if (schedule.checking()) return compare_and_dispatch(schedule);
+  schedule.join_boards();
+  return schedule.team().opening_boards() ? open_and_dispatch(schedule) : dispatch(schedule);
+}
+
+Task conclude(Schedule& schedule) {
+  if (!schedule.blocking() && schedule.has_pending()) return await_posted(schedule);
+  Schedule::Wait wait = schedule.wait();
+  wait.await_ready();
+  wait.await_resume();
+  return {};
+}
+
+// Short segments fill a pipeline soon, and long ones cost fewer instructions for each byte.
+std::size_t segment_count(std::size_t bytes) {
+  const std::size_t segment_bytes = std::clamp(bytes / 128, 32 * KiB, 512 * KiB);
+  return std::max<std::size_t>((bytes + segment_bytes - 1) / segment_bytes, 1);
 }
 
 std::size_t total_bytes(const Blocks& blocks, int count) {
@@ -82,6 +101,18 @@ std::byte* concatenate(Schedule& schedule, const Blocks& blocks, int count) {
   for (Rank index = 0; index < count; offset += blocks[index++].size)
     blocks[index].read(0, {whole + offset, blocks[index].size});
   return whole;
+}
+
+std::byte* packed_in_place(const Blocks& blocks, std::span<const Rank> order) {
+  Buffer whole;
+  for (const Rank index : order) {
+    const Buffer block = blocks[index];
+    if (block.size == 0) continue;
+    if (whole.size == 0) whole.base = block.base;
+    if (block.layout || block.base != whole.base + whole.size) return nullptr;
+    whole.size += block.size;
+  }
+  return whole.base;
 }
 
 std::span<Buffer> block_list(Schedule& schedule, int count) {

@@ -1,8 +1,6 @@
 // Reduce, allreduce, reduce-scatter and scans, on packed data.
-#include <array>
-
 #include "coll/algorithms.hpp"
-#include "coll/board.hpp"
+#include "coll/boards.hpp"
 
 namespace weft::coll {
 namespace {
@@ -52,7 +50,7 @@ Rank holder_of(const ReductionTree& tree, int place, int width, Rank root) {
 }
 
 // For short data: log n rounds of S up the tree.
-Task reduce_up_tree(Schedule& schedule, Members members, Operands data, Rank root) {
+Task binomial_reduce(Schedule& schedule, Members members, Operands data, Rank root) {
   const ReductionTree tree(members.size);
   const int place = tree.place_of(members.rank);
   PartialResult partial(schedule, data, members.rank == root ? data.out : nullptr);
@@ -72,9 +70,10 @@ Task reduce_up_tree(Schedule& schedule, Members members, Operands data, Rank roo
 // Members exchange with a partner twice as far away in each of log n rounds. One that shares a leaf of the
 // tree first hands its data to the other, and sits out.
 //
-// For short data they exchange all of it. For long data each keeps half of what it had, and afterwards the
-// halves are put together again, so that a member sends and receives about 2S and reduces S.
-Task reduce_by_exchanges(Schedule& schedule, Members members, Operands data, Rank root, bool halving) {
+// For short data they exchange all of it, which is recursive doubling. For long data it is Rabenseifner's:
+// each keeps half of what it had, and afterwards the halves are put together again, so that a member sends
+// and receives about 2S and reduces S.
+Task butterfly_reduce(Schedule& schedule, Members members, Operands data, Rank root, bool halving) {
   const ReductionTree tree(members.size);
   const int place = tree.place_of(members.rank);
   const auto partner = [&](int width) { return members.peer(holder_of(tree, place ^ width, 2, root)); };
@@ -95,23 +94,21 @@ Task reduce_by_exchanges(Schedule& schedule, Members members, Operands data, Ran
     partial.absorb(members.rank % 2 == 1);
   }
 
-  struct Range {
-    std::size_t start, end;
-  };
-  std::array<Range, std::bit_width(unsigned{max_job_size})> given;
+  auto* given =
+      reinterpret_cast<Range*>(halving ? schedule.scratch(tree.spare_count() * sizeof(Range)) : nullptr);
   Range kept{0, data.bytes};
   int round = 0;
   for (int width = 2; width < tree.places(); width *= 2, ++round) {
     const bool upper = (place & width) != 0;
-    given[round] = kept;
+    Range sent = kept;
     if (halving) {
-      const std::size_t middle =
-          kept.start + slice_start(kept.end - kept.start, schedule.reduction().unit_bytes(), 2, 1);
-      (upper ? kept : given[round]).start = middle;
-      (upper ? given[round] : kept).end = middle;
+      const std::size_t middle = kept.slice(0, 2, schedule.reduction().unit_bytes()).end;
+      (upper ? kept : sent).start = middle;
+      (upper ? sent : kept).end = middle;
+      given[round] = sent;
     }
+    schedule.relay(partner(width), partial.part(sent.start, sent.end));
     partial.expect(partner(width), kept.start, kept.end);
-    schedule.relay(partner(width), partial.part(given[round].start, given[round].end));
     co_await schedule.wait();
     partial.absorb(upper);
   }
@@ -131,12 +128,14 @@ Task reduce_by_exchanges(Schedule& schedule, Members members, Operands data, Ran
   }
 }
 
+// One that does not block lets the next call have the boards while the leaders are at work.
 Task reduce_by_node(Schedule& schedule, Operands data, Rank root) {
   const Stages stages = schedule.team().hierarchy().stages(root == everyone ? 0 : root);
   if (stages.leads() && root != everyone && root != schedule.team().rank())
     data.out = schedule.scratch(data.bytes);
   co_await reduce(schedule, stages.node, data, stages.node_root);
   data.in = data.out;
+  if (!schedule.blocking()) schedule.leave_boards();
   if (stages.leads())
     co_await reduce(schedule, stages.leaders, data, root == everyone ? everyone : stages.leaders_root);
   if (root == everyone)
@@ -149,11 +148,11 @@ Task reduce_in_segments(Schedule& schedule, Members members, Operands data, Rank
   const std::size_t segment_bytes =
       round_up(512 * KiB * std::min(members.size, 16), schedule.reduction().unit_bytes());
   const bool has_out = root == everyone || root == members.rank;
-  const std::size_t mark = schedule.scratch_mark();
+  const Workspace::Mark mark = schedule.scratch_mark();
   for (std::size_t offset = 0; offset < data.bytes; offset += segment_bytes) {
     const Operands segment{data.in + offset, has_out ? data.out + offset : nullptr,
                            std::min(segment_bytes, data.bytes - offset)};
-    co_await reduce_by_exchanges(schedule, members, segment, root, true);
+    co_await butterfly_reduce(schedule, members, segment, root, true);
     schedule.free_scratch(mark);
   }
 }
@@ -179,51 +178,84 @@ Task exchange_parts_and_reduce(Schedule& schedule, Members members, Blocks in, s
   tree.evaluate(schedule.reduction(), operand, out, bytes, parts + members.size * bytes);
 }
 
+// Hillis and Steele's: log n rounds of S, each of which doubles the run of ranks that a member's result
+// covers. An exclusive scan is an inclusive one after every operand has moved up by one rank.
+Task doubling_scan(Schedule& schedule, Members members, Operands data, bool exclusive) {
+  const Rank first = exclusive ? 1 : 0;
+  const std::byte* value = data.in;
+  std::byte* spare = nullptr;
+  // What arrives goes straight to the result, as long as that holds nothing of use.
+  const auto room = [&] {
+    if (value == data.out && !spare) spare = schedule.scratch(data.bytes);
+    return Buffer::of(value == data.out ? spare : data.out, data.bytes);
+  };
+  if (exclusive) {
+    const Buffer lower = members.rank > 0 ? room() : Buffer{};
+    if (members.rank + 1 < members.size) schedule.send(members.peer_at(1), Buffer::of(value, data.bytes));
+    if (members.rank > 0) schedule.receive(members.peer_at(-1), lower);
+    co_await schedule.wait();
+    if (members.rank == 0) co_return;
+    schedule.copy(lower, Buffer::of(value = data.out, data.bytes));
+  }
+  for (int distance = 1; distance < members.size - first; distance *= 2) {
+    const bool receives = members.rank - distance >= first;
+    const Buffer lower = receives ? room() : Buffer{};
+    if (members.rank + distance < members.size)
+      schedule.relay(members.peer_at(distance), Buffer::of(value, data.bytes));
+    if (receives) schedule.receive(members.peer_at(-distance), lower);
+    co_await schedule.wait();
+    if (receives && !schedule.spoilt())
+      schedule.reduction().apply(lower.base, std::exchange(value, data.out), data.out, data.bytes);
+  }
+  if (value != data.out) copy_bytes(data.out, value, data.bytes);
+}
+
+// Whether a reduction among a whole team is long enough to be pipelined between its nodes.
+bool suits_owners(Schedule& schedule, const Members& members, std::size_t bytes) {
+  if (members.spread == Spread::one_node) return false;
+  const Members leaders = schedule.team().hierarchy().leaders();
+  return bytes != 0 &&
+         schedule.choose(Question::wire_reduce, leaders, bytes / leaders.size) == Algorithm::lean;
+}
+
 }  // namespace
 
-Task reduce(Schedule& schedule, Members members, Operands data, Rank root) {
+Task reduce(Schedule& schedule, const Members& members, const Operands& data, Rank root) {
   if (members.size == 1) {
     if (data.out != data.in) copy_bytes(data.out, data.in, data.bytes);
     return {};
   }
+  if (const Boards* boards = schedule.boards(members)) {
+    Board& board = boards->of(members);
+    const Algorithm algorithm = board.algorithm_for(schedule.reduction(), data.bytes);
+    if (boards->goes_by_tiers(members, algorithm != Algorithm::board))
+      return boards->reduce(schedule, data, root);
+    if (algorithm != Algorithm::lean) return board.reduce(schedule, algorithm, data, root);
+  }
+  if (suits_owners(schedule, members, data.bytes)) return reduce_at_owners(schedule, data, root);
   if (members.spread == Spread::several_nodes &&
       (schedule.reduction().commutative() || schedule.team().hierarchy().in_order()))
     return reduce_by_node(schedule, data, root);
-  Board* board = schedule.board(members);
-  if (board && schedule.attempt([&] { return board->reduce(schedule.reduction(), data, root); })) return {};
   const bool halving = schedule.choose(Question::reduce, members, data.bytes) == Algorithm::lean;
   if (halving && data.bytes != 0) return reduce_in_segments(schedule, members, data, root);
-  if (root == everyone) return reduce_by_exchanges(schedule, members, data, root, false);
-  return reduce_up_tree(schedule, members, data, root);
+  if (root == everyone) return butterfly_reduce(schedule, members, data, root, false);
+  return binomial_reduce(schedule, members, data, root);
 }
 
-Task reduce_scatter(Schedule& schedule, Members members, Blocks in, std::byte* out) {
-  if (members.size > 1 &&
-      schedule.choose(Question::reduce_scatter, members, total_bytes(in, members.size)) == Algorithm::lean)
-    return exchange_parts_and_reduce(schedule, members, in, out);
-  return reduce_all_and_keep_part(schedule, members, in, out);
+Task reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in, std::byte* out) {
+  const std::size_t bytes = total_bytes(in, members.size);
+  if (members.size == 1 || schedule.choose(Question::reduce_scatter, members, bytes) != Algorithm::lean)
+    return reduce_all_and_keep_part(schedule, members, in, out);
+  if (members.spread == Spread::several_nodes && suits_owners(schedule, members, bytes))
+    return reduce_scatter_at_owners(schedule, in, out);
+  return exchange_parts_and_reduce(schedule, members, in, out);
 }
 
-// log n rounds of S, each of which doubles the run of ranks that a member's result covers. An exclusive scan
-// is an inclusive one after every operand has moved up by one rank.
-Task scan(Schedule& schedule, Members members, Operands data, bool exclusive) {
-  const Buffer result = Buffer::of(data.out, data.bytes);
-  const Rank first = exclusive ? 1 : 0;
-  std::byte* lower = schedule.scratch(data.bytes);
-  if (exclusive) {
-    if (members.rank + 1 < members.size) schedule.send(members.peer_at(1), Buffer::of(data.in, data.bytes));
-    if (members.rank > 0) schedule.receive(members.peer_at(-1), Buffer::of(lower, data.bytes));
-    co_await schedule.wait();
-    if (members.rank == 0) co_return;
-  }
-  schedule.copy(Buffer::of(exclusive ? lower : data.in, data.bytes), result);
-  for (int distance = 1; distance < members.size - first; distance *= 2) {
-    const bool receives = members.rank - distance >= first;
-    if (receives) schedule.receive(members.peer_at(-distance), Buffer::of(lower, data.bytes));
-    if (members.rank + distance < members.size) schedule.relay(members.peer_at(distance), result);
-    co_await schedule.wait();
-    if (receives && !schedule.spoilt()) schedule.reduction().apply(lower, data.out, data.bytes);
-  }
+Task scan(Schedule& schedule, const Members& members, const Operands& data, bool exclusive) {
+  if (members.size > 2 && suits_owners(schedule, members, data.bytes))
+    return scan_at_owners(schedule, data, exclusive);
+  if (members.size == schedule.team().member_count()) schedule.leave_boards();
+  return doubling_scan(schedule, members, data, exclusive);
 }
 
 }  // namespace weft::coll

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "datatype/buffer.hpp"
 #include "datatype/reduction.hpp"
 #include "runtime/peer.hpp"
 
@@ -23,11 +24,21 @@ struct Operands {
 // The root of a reduction whose result every rank gets.
 inline constexpr Rank everyone = -1;
 
-// Where the `index`th of `parts` near-equal slices of some data starts.
-inline std::size_t slice_start(std::size_t bytes, std::size_t unit_bytes, int parts, int index) {
-  const std::size_t units = bytes / unit_bytes;
-  return (units / parts * index + std::min<std::size_t>(index, units % parts)) * unit_bytes;
-}
+// Some of the bytes of packed data.
+struct Range {
+  std::size_t size() const { return end - start; }
+  Buffer in(const std::byte* data) const { return Buffer::of(data + start, size()); }
+  // The `index`th of `count` near-equal slices.
+  Range slice(std::size_t index, std::size_t count, std::size_t unit_bytes = 1) const {
+    const std::size_t each = size() / unit_bytes / count;
+    const std::size_t longer = size() / unit_bytes % count;
+    const std::size_t first = start + (each * index + std::min(index, longer)) * unit_bytes;
+    return {first, first + (each + (index < longer ? 1 : 0)) * unit_bytes};
+  }
+
+  std::size_t start = 0;
+  std::size_t end = 0;
+};
 
 class ReductionTree {
  public:
@@ -38,6 +49,7 @@ class ReductionTree {
   int places() const { return places_; }
   bool is_paired(Rank rank) const { return rank < paired_; }
   int place_of(Rank rank) const { return is_paired(rank) ? rank : 2 * rank - paired_; }
+  int width_of(Rank rank) const { return is_paired(rank) ? 1 : 2; }
   // The first rank at or after a place.
   Rank rank_from(int place) const { return place < paired_ ? place : (place + paired_ + 1) / 2; }
 

@@ -1,31 +1,41 @@
 #include "coll/run.hpp"
 
 #include "coll/algorithms.hpp"
-#include "coll/collectives.hpp"
 
 namespace weft::coll {
 
-Run::Run(Team& team, const Call& call)
+Run::Run(Team& team, const Call& call, Start start)
     : call_(call),
-      schedule_(
-          team, call_, team.take_tag(),
-          [](void* self) {
-            Run& run = *static_cast<Run*>(self);
-            run.collectives().make_ready(run);
-          },
-          this) {}
+      schedule_(team, call_, team.take_tag(), this),
+      call_name_(schedule_.checking() ? team.transport().engine().call_name() : ""),
+      start_(start),
+      runs_user_code_(call.reduction && call.reduction->runs_user_code()) {}
 
 void Run::start() {
-  task_ = perform(schedule_);
-  if (task_.await_ready()) return finish();
   done_ = false;
   error_.reset();
-  collectives().add(*this);
+  try {
+    task_ = perform(schedule_);
+  } catch (const std::exception&) {
+    schedule_.record_exception();
+  }
+  has_ended() ? finish() : collectives().add(*this);
+}
+
+bool Run::has_ended() {
+  if (!task_.await_ready()) return false;
+  try {
+    task_.await_resume();
+  } catch (const std::exception&) {
+    schedule_.record_exception();
+  }
+  task_ = schedule_.has_pending() ? schedule_.cancel_pending() : Task();
+  return task_.await_ready();
 }
 
 void Run::resume() {
-  schedule_.resume();
-  if (!task_.await_ready()) return;
+  waiter_.resume();
+  if (!has_ended()) return;
   collectives().remove(*this);
   finish();
 }

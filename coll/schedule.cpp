@@ -1,104 +1,137 @@
 #include "coll/schedule.hpp"
 
-#include "coll/collectives.hpp"
+#include "coll/run.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::coll {
 
-Schedule::Schedule(Team& team, const Call& call, int tag, void (*on_ready)(void*), void* owner)
-    : team_(team),
-      call_(call),
-      call_name_(checking() ? team.transport().engine().call_name() : ""),
-      tag_(tag),
-      turn_(team.turn()),
-      on_ready_(on_ready),
-      owner_(owner) {}
-
-bool Schedule::checking() const { return team_.transport().settings().check; }
-
-Algorithm Schedule::choose(Question question, const Members& members, std::size_t bytes) const {
-  return team_.collectives().choose(question, members.size, bytes);
+const char* Schedule::call_name() const {
+  return run_ ? run_->call_name_ : team_.transport().engine().call_name();
 }
 
-Board* Schedule::board(const Members& members) const {
-  return members.spread == Spread::one_node && blocking() ? team_.board() : nullptr;
-}
-
-// A message names its sender by its number in the job, which is unambiguous in a team of two groups too.
 void Schedule::send(Peer to, const Buffer& data) {
   Pml& pml = team_.collectives().pml();
-  const Envelope envelope{team_.context(), index_of(pml.transport().self()), tag_};
-  if (!pml.try_send(to, envelope, data)) pml.start_send(add_step(std::nullopt, 0), to, envelope, data);
+  const Envelope envelope{team_.context(), team_.own_source_for(to), tag_};
+  if (!pml.try_send(to, envelope, data)) pml.start_send(add_transfer(std::nullopt, 0), to, envelope, data);
 }
 
 void Schedule::receive(Peer from, const Buffer& data, Fit fit) {
-  team_.collectives().pml().start_receive(add_step(fit, data.size), from,
-                                          {team_.context(), index_of(from), tag_}, data);
+  team_.collectives().pml().start_receive(add_transfer(fit, data.size), from,
+                                          {team_.context(), team_.source_of(from), tag_}, data);
 }
 
 void Schedule::copy(const Buffer& from, const Buffer& to, Fit fit) {
   check_size(team_.transport().self(), from.size, to.size, fit);
-  if (from.base != to.base || from.layout != to.layout) weft::copy(from, to, std::min(from.size, to.size));
+  const std::size_t bytes = std::min(from.size, to.size);
+  if (from.base == to.base && from.layout == to.layout) return;
+  if (from.layout || to.layout || overlap(from, to)) return weft::copy(from, to, bytes);
+  copy_bytes(to.base, from.base, bytes);
 }
 
-Transfer& Schedule::add_step(std::optional<Fit> fit, std::size_t expected_bytes) {
-  if (posted_ == steps_.size()) steps_.push_back(std::make_unique<Step>());
-  Step& step = *steps_[posted_++];
-  step.fit = fit;
-  step.expected_bytes = expected_bytes;
-  step.transfer.owner = this;
-  step.transfer.on_done = [](Transfer& transfer) {
+Transfer& Schedule::add_transfer(std::optional<Fit> fit, std::size_t expected_bytes) {
+  Posted& posted = workspace().take();
+  posted.fit = fit;
+  posted.expected_bytes = expected_bytes;
+  posted.next = nullptr;
+  *std::exchange(open_end_, &posted.next) = &posted;
+  posted.transfer.owner = this;
+  posted.transfer.on_done = [](Transfer& transfer) {
     auto& self = *static_cast<Schedule*>(transfer.owner);
-    if (--self.pending_ == 0 && self.waiter_) self.on_ready_(self.owner_);
+    --self.pending_;
+    self.stir();
   };
   ++pending_;
-  return step.transfer;
+  return posted.transfer;
 }
 
-bool Schedule::settle() {
-  if (pending_ != 0 && blocking()) {
-    Transport& transport = team_.transport();
-    transport.engine().wait(
-        [&] {
-          if (transport.any_failed()) [[unlikely]]
-            give_up_if_member_lost();
-          return pending_ == 0;
-        },
-        note());
-  }
-  return pending_ == 0;
+bool Schedule::Wait::await_ready() {
+  if (holds()) return true;
+  if (!schedule_.blocking()) return false;
+  schedule_.team_.transport().engine().wait([&] { return holds(); }, schedule_.note());
+  return true;
 }
 
-std::size_t Schedule::collect() {
+std::size_t Schedule::Wait::collect() {
+  Team& team = schedule_.team_;
+  team.require_working();
   std::size_t message_bytes = 0;
-  for (const auto& step : std::span(steps_).first(std::exchange(posted_, 0))) {
-    const Transfer& transfer = step->transfer;
-    if (transfer.result() == Errc::peer_failed) {
-      if (lost_ == Peer::none) lost_ = transfer.peer();
-    } else if (step->fit && !transfer.cancelled()) {
-      message_bytes = transfer.message_bytes();
-      check_size(transfer.peer(), message_bytes, step->expected_bytes, *step->fit);
+  while (Posted* posted = first_) {
+    const Transfer& transfer = posted->transfer;
+    if (transfer.result() != Errc::ok && transfer.result() != Errc::truncated) [[unlikely]] {
+      team.revoke(transfer.result() == Errc::peer_failed
+                      ? team.transport().failure(transfer.peer())
+                      : Error(transfer.result(), "another rank has revoked the communicator"));
+      team.require_working();
     }
+    if (posted->fit) {
+      message_bytes = transfer.message_bytes();
+      schedule_.check_size(transfer.peer(), message_bytes, posted->expected_bytes, *posted->fit);
+    }
+    first_ = posted->next;
+    schedule_.workspace_->give_back(*posted);
   }
-  if (lost_ != Peer::none) throw team_.transport().failure(std::exchange(lost_, Peer::none));
   return message_bytes;
 }
 
-void Schedule::cancel() {
-  for (const auto& step : std::span(steps_).first(posted_)) {
-    if (!step->transfer.done()) team_.collectives().pml().cancel(step->transfer);
+bool Schedule::holds_or_blocks(Awaited& awaited) {
+  if (!blocking()) return awaited.holds();
+  team_.transport().engine().wait([&] { return awaited.holds(); }, note());
+  return true;
+}
+
+void Schedule::suspend(Awaited& awaited, std::coroutine_handle<> waiter, bool polled) {
+  waits_without_pause_ = 0;
+  awaited.run = run_;
+  awaited.waiter = waiter;
+  if (polled) return team_.collectives().watch(awaited);
+  awaited_ = &awaited;
+}
+
+void Schedule::stir() {
+  if (awaited_ && awaited_->holds()) team_.collectives().make_ready(*std::exchange(awaited_, nullptr));
+}
+
+// A blocking call needs no place in the line, since no other can start before it has ended.
+void Schedule::join_boards() {
+  const Operation operation = call_.operation;
+  if (operation == Operation::gather || operation == Operation::scatter ||
+      operation == Operation::neighbours || (operation == Operation::alltoall && call_.irregular) ||
+      (run_ && !run_->may_use_boards()))
+    return;
+  opens_boards_ = team_.counts_toward_boards(operation);
+  uses_boards_ = team_.boards() || team_.opening_boards();
+  if (!uses_boards_ || !run_) return;
+  ahead_ = std::exchange(team_.last_in_line_, this);
+  if (ahead_) ahead_->behind_ = this;
+  team_.update_short_cut();
+}
+
+void Schedule::leave_line() {
+  Schedule* behind = std::exchange(behind_, nullptr);
+  if (ahead_) ahead_->behind_ = behind;
+  (behind ? behind->ahead_ : team_.last_in_line_) = std::exchange(ahead_, nullptr);
+  if (behind) behind->stir();
+  team_.update_short_cut();
+}
+
+class Schedule::Drained final : public Awaited {
+ public:
+  explicit Drained(Schedule& schedule) : schedule_(schedule) {}
+
+  bool holds() override { return !schedule_.has_pending(); }
+  bool await_ready() { return schedule_.holds_or_blocks(*this); }
+  void await_suspend(std::coroutine_handle<> task) { schedule_.suspend(*this, task, false); }
+  void await_resume() const {}
+
+ private:
+  Schedule& schedule_;
+};
+
+Task Schedule::cancel_pending() {
+  for (const auto& posted : workspace_->used()) {
+    if (!posted->transfer.done()) team_.collectives().pml().cancel(posted->transfer);
   }
-}
-
-// A live rank that this one waits for may have left the call already, on hearing of the same loss.
-void Schedule::give_up_if_member_lost() {
-  if (pending_ == 0 || lost_ != Peer::none) return;
-  lost_ = team_.lost_member();
-  if (lost_ != Peer::none) cancel();
-}
-
-std::byte* Schedule::scratch(std::size_t bytes) {
-  return scratch_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(bytes)).get();
+  co_await Drained(*this);
 }
 
 const std::byte* Schedule::packed(const Buffer& data) {
@@ -109,22 +142,37 @@ const std::byte* Schedule::packed(const Buffer& data) {
 }
 
 void Schedule::record(const Error& error) {
-  if (!error_ || error.code() == Errc::peer_failed) error_.emplace(error);
+  if (!error_ || team_.revoked_or_failed()) error_.emplace(error);
 }
 
-void Schedule::check_size(Peer from, std::size_t sent_bytes, std::size_t expected_bytes, Fit fit) {
-  if (sent_bytes == expected_bytes || fit == Fit::any) return;
+void Schedule::record_exception() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    record(error);
+  } catch (const std::bad_alloc&) {
+    record({Errc::no_memory, "there is not enough memory for the collective's working space"});
+  } catch (const std::exception& error) {
+    record({Errc::invalid, error.what()});
+  }
+}
+
+void Schedule::judge_size(Peer from, std::size_t sent_bytes, std::size_t expected_bytes, Fit fit) {
   if (sent_bytes > expected_bytes || sent_bytes == 0 || fit == Fit::exact || checking())
     record(size_error(team_, from, sent_bytes, expected_bytes));
 }
 
 std::optional<Error> Schedule::finish() {
-  scratch_.clear();
+  leave_boards();
+  if (workspace_) team_.collectives().give_back(std::move(workspace_));
+  set_aside();
+  if (!error_) [[likely]]
+    return {};
   return std::exchange(error_, std::nullopt);
 }
 
 Error size_error(const Team& team, Peer from, std::size_t sent_bytes, std::size_t expected_bytes) {
-  const bool checking = team.transport().settings().check;
+  const bool checking = team.collectives().checking();
   return {Errc::truncated,
           format("%s sent %zu bytes where %s expects %zu: the ranks' counts or types do not match%s",
                  team.describe(from).c_str(), sent_bytes, team.describe(team.transport().self()).c_str(),

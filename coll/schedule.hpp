@@ -1,44 +1,44 @@
 // What an algorithm works with: messages to post and wait for, scratch memory, and the call's first error.
 #pragma once
 
-#include <coroutine>
-#include <memory>
-#include <optional>
-#include <vector>
+#include <array>
 
 #include "coll/choice.hpp"
 #include "coll/members.hpp"
+#include "coll/task.hpp"
 #include "coll/team.hpp"
-#include "pml/transfer.hpp"
-#include "runtime/engine.hpp"
+#include "coll/workspace.hpp"
 
 namespace weft::coll {
-
-// What a receive makes of a message shorter than its buffer. A longer one, or an empty one, is an error
-// unless it says `any`.
-enum class Fit : std::uint8_t { exact, at_most, any };
 
 // All of a call's messages have one tag, so between two ranks they meet in the order they were posted.
 //
 // After a wrong size an algorithm goes on to its end, so that no other rank is left waiting, and only then is
-// the error reported. The loss of any member of the team ends it at once.
+// the error reported. On a broken team its waits throw.
 class Schedule {
  public:
-  // With no `on_ready`, waits block. Otherwise they suspend, and it is told, as from a transport handler,
-  // when to call resume().
-  Schedule(Team& team, const Call& call, int tag, void (*on_ready)(void*) = nullptr, void* owner = nullptr);
+  // Transfers that are waited for together.
+  struct Batch {
+    Posted* first = nullptr;
+  };
+  class Wait;
+  class Turn;
+
+  // With no `run`, waits block. Otherwise they suspend.
+  Schedule(Team& team, const Call& call, int tag, Run* run = nullptr)
+      : team_(team), call_(call), run_(run), tag_(tag), number_(team.calls_started()) {}
   Schedule(const Schedule&) = delete;
 
   Team& team() const { return team_; }
   const Call& call() const { return call_; }
   const Reduction& reduction() const { return *call_.reduction; }
-  const char* call_name() const { return call_name_; }
-  WaitNote note() const { return team_.note(turn_); }
-  bool blocking() const { return on_ready_ == nullptr; }
-  bool checking() const;
-  Algorithm choose(Question question, const Members& members, std::size_t bytes) const;
-  // The members' board, if they have one and this call may use it.
-  Board* board(const Members& members) const;
+  const char* call_name() const;
+  WaitNote note() const { return team_.note(number_); }
+  bool blocking() const { return run_ == nullptr; }
+  bool checking() const { return team_.collectives().checking(); }
+  Algorithm choose(Question question, const Members& members, std::size_t bytes) const {
+    return team_.collectives().choose(question, members.size, bytes);
+  }
 
   void send(Peer to, const Buffer& data);
   void receive(Peer from, const Buffer& data, Fit fit = Fit::exact);
@@ -50,71 +50,137 @@ class Schedule {
   // A message from this rank to itself.
   void copy(const Buffer& from, const Buffer& to, Fit fit = Fit::exact);
 
-  // `co_await schedule.wait()` ends when all that was posted has, and gives the size of the last message
-  // received.
-  struct Wait {
-    bool await_ready() const { return schedule.settle(); }
-    void await_suspend(std::coroutine_handle<> waiter) const { schedule.waiter_ = waiter; }
-    std::size_t await_resume() const { return schedule.collect(); }
+  // Takes what has been posted since the last wait or batch, for a later wait.
+  Batch set_aside() {
+    open_end_ = &open_;
+    return {std::exchange(open_, nullptr)};
+  }
+  // Awaiting these gives the size of the last message received.
+  [[nodiscard]] Wait wait(Batch batch);
+  [[nodiscard]] Wait wait();
 
-    Schedule& schedule;
-  };
-  [[nodiscard]] Wait wait() { return {*this}; }
-  void resume() { std::exchange(waiter_, nullptr).resume(); }
+  // A team's calls use its boards one after the other, in the order in which they joined.
+  void join_boards();
+  // No later stage will use them. All members of the node must say so at the same point.
+  void leave_boards() {
+    if (std::exchange(uses_boards_, false) && run_) leave_line();
+  }
+  bool opens_boards() const { return opens_boards_; }
+  bool uses_boards() const { return uses_boards_; }
+  // Null unless the members have boards and this call may use them.
+  Boards* boards(const Members& members) const {
+    return uses_boards_ && members.board != no_board ? team_.boards() : nullptr;
+  }
+  bool has_turn() const { return run_ ? !ahead_ : !team_.last_in_line_; }
+  [[nodiscard]] Turn turn();
 
   // Uninitialised memory that lasts until finish().
-  std::byte* scratch(std::size_t bytes);
+  std::byte* scratch(std::size_t bytes) { return workspace().scratch(bytes); }
   // Frees it early: all that was taken since the mark.
-  std::size_t scratch_mark() const { return scratch_.size(); }
-  void free_scratch(std::size_t mark) { scratch_.resize(mark); }
+  Workspace::Mark scratch_mark() { return workspace().mark(); }
+  void free_scratch(const Workspace::Mark& mark) { workspace().free_scratch(mark); }
   // The bytes of a buffer in one piece: where they are, or in scratch memory.
   const std::byte* packed(const Buffer& data);
 
-  // Runs a stage on the board, and takes a wrong size there as it takes one in a message. Returns what the
-  // stage does: whether it has done its work.
-  template <class Stage>
-  bool attempt(const Stage& stage) {
-    try {
-      return stage();
-    } catch (const Error& error) {
-      if (error.code() != Errc::truncated) throw;
-      record(error);
-      return true;
-    }
+  void record(const Error& error);
+  // In a catch block.
+  void record_exception();
+  void check_size(Peer from, std::size_t sent_bytes, std::size_t expected_bytes, Fit fit = Fit::exact) {
+    if (sent_bytes != expected_bytes && fit != Fit::any) judge_size(from, sent_bytes, expected_bytes, fit);
   }
 
-  void record(const Error& error);
-  void check_size(Peer from, std::size_t sent_bytes, std::size_t expected_bytes, Fit fit = Fit::exact);
-  void cancel();
-  void give_up_if_member_lost();
+  // For awaiters. Nobody announces that a polled one holds.
+  void suspend(Awaited& awaited, std::coroutine_handle<> waiter, bool polled);
+  // For a wait that is over at once: whether so many in a row have been that it should suspend anyway.
+  bool should_give_way() { return ++waits_without_pause_ > 64; }
+  // Makes the run ready if what it is suspended for has come.
+  void stir();
+
+  // Ends the transfers that an algorithm has left behind by throwing, since none may outlive the call.
+  bool has_pending() const { return pending_ != 0; }
+  Task cancel_pending();
   // Hands over the error, if there was one, and is then as new.
   std::optional<Error> finish();
 
  private:
-  struct Step {
-    Transfer transfer;
-    std::optional<Fit> fit;  // none for a send
-    std::size_t expected_bytes = 0;
-  };
+  class Drained;
 
-  Transfer& add_step(std::optional<Fit> fit, std::size_t expected_bytes);
-  bool settle();
-  std::size_t collect();
+  Workspace& workspace() {
+    if (!workspace_) workspace_ = team_.collectives().take_workspace();
+    return *workspace_;
+  }
+  Transfer& add_transfer(std::optional<Fit> fit, std::size_t expected_bytes);
+  void judge_size(Peer from, std::size_t sent_bytes, std::size_t expected_bytes, Fit fit);
+  void leave_line();
+  bool holds_or_blocks(Awaited& awaited);
 
   Team& team_;
   const Call& call_;
-  const char* call_name_;
+  Run* run_;
   int tag_;
-  int turn_;
-  void (*on_ready_)(void*);
-  void* owner_;
-  std::vector<std::unique_ptr<Step>> steps_;
-  std::size_t posted_ = 0;
+  int number_;
+  std::unique_ptr<Workspace> workspace_;
+  Posted* open_ = nullptr;
+  Posted** open_end_ = &open_;
   std::size_t pending_ = 0;
-  Peer lost_ = Peer::none;
-  std::coroutine_handle<> waiter_;
-  std::vector<std::unique_ptr<std::byte[]>> scratch_;
+  Awaited* awaited_ = nullptr;
+  Schedule* ahead_ = nullptr;  // these two in the line for the boards
+  Schedule* behind_ = nullptr;
+  int waits_without_pause_ = 0;
+  bool uses_boards_ = false;
+  bool opens_boards_ = false;
   std::optional<Error> error_;
+};
+
+class Schedule::Wait final : public Awaited {
+ public:
+  Wait(Schedule& schedule, Batch batch) : schedule_(schedule), first_(batch.first), pending_(batch.first) {}
+
+  bool holds() override {
+    while (pending_ && pending_->transfer.done()) pending_ = pending_->next;
+    return !pending_ || schedule_.team_.broken();
+  }
+  bool await_ready();
+  void await_suspend(std::coroutine_handle<> task) { schedule_.suspend(*this, task, false); }
+  std::size_t await_resume() { return first_ ? collect() : 0; }
+
+ private:
+  std::size_t collect();
+
+  Schedule& schedule_;
+  Posted* first_;
+  Posted* pending_;
+};
+
+class Schedule::Turn final : public Awaited {
+ public:
+  explicit Turn(Schedule& schedule) : schedule_(schedule) {}
+
+  bool holds() override { return schedule_.has_turn() || schedule_.team_.revoked_or_failed(); }
+  bool await_ready() { return schedule_.has_turn() || schedule_.holds_or_blocks(*this); }
+  void await_suspend(std::coroutine_handle<> task) { schedule_.suspend(*this, task, false); }
+  void await_resume() const { schedule_.team_.require_working(); }
+
+ private:
+  Schedule& schedule_;
+};
+
+inline Schedule::Wait Schedule::wait(Batch batch) { return {*this, batch}; }
+inline Schedule::Wait Schedule::wait() { return wait(set_aside()); }
+inline Schedule::Turn Schedule::turn() { return Turn(*this); }
+
+// Keeps a few batches in flight: each call sets one aside, and waits for the one `depth` calls before.
+class BatchesInFlight {
+ public:
+  static constexpr std::size_t depth = 2;
+
+  [[nodiscard]] Schedule::Wait advance(Schedule& schedule) {
+    return schedule.wait(std::exchange(batches_[count_++ % depth], schedule.set_aside()));
+  }
+
+ private:
+  std::array<Schedule::Batch, depth> batches_;
+  std::size_t count_ = 0;
 };
 
 // The error for data of the wrong size.

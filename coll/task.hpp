@@ -10,6 +10,8 @@
 
 namespace weft::coll {
 
+class Run;
+
 // It starts at once. One that ends without suspending returns like a plain function, so the stack grows only
 // with the nesting, optimised or not. An empty Task stands for work that is already done.
 class [[nodiscard]] Task {
@@ -51,6 +53,21 @@ class [[nodiscard]] Task {
   explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
 
   std::coroutine_handle<promise_type> handle_;
+};
+
+// What a Task is suspended for: messages, counters on a board, or its turn.
+class Awaited {
+ public:
+  // Whether the task may go on, if only to give up.
+  virtual bool holds() = 0;
+  // Asks whoever makes it hold to wake this rank.
+  virtual void before_sleep() {}
+
+  Run* run = nullptr;  // null in a blocking call
+  std::coroutine_handle<> waiter;
+
+ protected:
+  ~Awaited() = default;
 };
 
 }  // namespace weft::coll

@@ -1,8 +1,7 @@
 // The ranks that take part in collectives together. Everything here needs the engine held, destructors too.
 //
 //   team.allreduce(in, out, sum);
-//   team.run({.operation = Operation::gather, .send = mine, .receive = Buffer::of(all, mine.size), .root =
-//   2});
+//   team.run({.operation = Operation::gather, .send = mine, .receive = Buffer::of(all, mine.size)});
 #pragma once
 
 #include <cstdint>
@@ -10,28 +9,21 @@
 #include <string>
 
 #include "coll/call.hpp"
-#include "pml/envelope.hpp"
-#include "pml/group.hpp"
-
-namespace weft {
-class Transport;
-struct WaitNote;
-}  // namespace weft
+#include "coll/collectives.hpp"
+#include "coll/members.hpp"
 
 namespace weft::coll {
 
 class Board;
-class Collectives;
-class Hierarchy;
+class Boards;
 class Schedule;
-class Task;
 
 // Making one costs no communication and no allocation. Its members count their collectives, so all of them
 // must make the same calls in the same order on one Team object each, which they keep for as long as the
-// context is in use. Destroying it is not collective.
+// context is in use. Destroying it is not collective, and never waits.
 class Team {
  public:
-  // The team alone uses `context`: one lane. With `remote` it has two groups, as an intercommunicator has.
+  // The team alone uses `context`. With `remote` it has two groups, as an intercommunicator has.
   Team(Collectives& collectives, Ref<const Group> group, Rank rank, ContextId context,
        Ref<const Group> remote = {});
   Team(const Team&) = delete;
@@ -48,6 +40,10 @@ class Team {
     run({.operation = Operation::allgather, .send = mine, .receive = Buffer::of(all, mine.size)});
   }
 
+  // Ends this member's calls, those under way and all later ones, with that error. A transport handler may
+  // call it. A call that gives up for a lost member does the same, since it leaves stray messages behind.
+  void revoke(const Error& why);
+
   Collectives& collectives() const { return collectives_; }
   const Group& group() const { return *group_; }
   const Group* remote() const { return remote_.get(); }
@@ -60,41 +56,77 @@ class Team {
 
   // The rest is for the algorithms.
 
-  Transport& transport() const;
-  const Hierarchy& hierarchy();
-  Board* board() const { return board_.get(); }
-  // How many collectives it has started, for the hang report.
-  int turn() const { return static_cast<int>(turns_ % (1U << 31)); }
-  WaitNote note(int turn) const;
+  Transport& transport() const { return collectives_.pml().transport(); }
+  Hierarchy& hierarchy() { return hierarchy_ ? *hierarchy_ : make_hierarchy(); }
+  int calls_started() const { return static_cast<int>(calls_ % (1U << 31)); }
+  int turn() const { return calls_started(); }
+  // For the hang report, of the call with that number.
+  WaitNote note(int number) const;
   // Counts a call that does not block, and gives it a tag of its own.
   int take_tag();
   // The members of both groups, in an order that all of them agree on.
   int member_count() const { return size() + (remote_ ? remote_->size() : 0); }
   Peer member(Rank index) const;
-  // One that has failed, or Peer::none.
-  Peer lost_member() const;
+  Rank member_index(Peer peer) const;
+  // An envelope names its sender by its rank, with a mark if it goes from one group to the other.
+  Rank own_source_for(Peer to) const {
+    return remote_ && group_->rank_of(to) == Group::absent ? rank_ + across_groups : rank_;
+  }
+  Rank source_of(Peer from) const {
+    const Rank own = group_->rank_of(from);
+    return own != Group::absent ? own : remote_->rank_of(from) + across_groups;
+  }
   // "rank 3", or "remote rank 3".
   std::string describe(Peer member, const char* noun = "rank") const;
-  // Whether this blocking call should first try open_board(), which is collective over this rank's node.
-  bool wants_board(Operation operation);
-  Task open_board(Schedule& schedule);
+
+  // One that has failed, or Peer::none.
+  Peer lost_member() const;
+  bool revoked_or_failed() const { return error_ != nullptr; }
+  // Whether a wait should give up. Then require_working() throws.
+  bool broken() {
+    if (losses_seen_ != collectives_.losses()) [[unlikely]]
+      look_for_loss();
+    return revoked_or_failed();
+  }
+  void require_working() const {
+    if (error_) [[unlikely]]
+      throw Error(*error_);
+  }
+
+  Boards* boards() const { return boards_.get(); }
+  // Whether a call has been chosen to open them, and has yet to.
+  bool opening_boards() const { return openings_ != 0; }
+  // For that call, in its turn. It is collective over this rank's node.
+  Task open_boards(Schedule& schedule);
 
  private:
-  bool run_on_board(const Call& call);
+  friend class Schedule;
+
+  static constexpr Rank across_groups = 1 << 30;
+
+  Hierarchy& make_hierarchy();
+  bool own_group_is_first() const;
+  bool counts_toward_boards(Operation operation);
+  void update_short_cut();
+  void look_for_loss();
   void run_schedule(const Call& call);
 
-  Board* whole_board_ = nullptr;  // set if calls may go straight to the board
-  std::uint64_t turns_ = 0;
-  std::uint64_t board_votes_ = 0;  // blocking calls that have gone without a board
-  std::uint64_t votes_for_board_;
+  Board* short_cut_ = nullptr;  // set while short blocking calls may go straight to this board
+  std::uint64_t calls_ = 0;
+  std::uint64_t calls_without_boards_ = 0;
+  std::uint64_t opening_call_;
   Collectives& collectives_;
   Ref<const Group> group_;
   Ref<const Group> remote_;
   Rank rank_;
   std::uint32_t runs_ = 0;
+  unsigned losses_seen_ = 0;
+  int openings_ = 0;
   ContextId context_;
+  Schedule* last_in_line_ = nullptr;  // of the runs that use the boards
+  std::unique_ptr<Error> error_;
   std::unique_ptr<Hierarchy> hierarchy_;
-  std::unique_ptr<Board> board_;
+  std::unique_ptr<Boards> boards_;
 };
 
 }  // namespace weft::coll

@@ -83,7 +83,7 @@ Task move_blocks_across(Schedule& schedule, Members own) {
   const Group& remote = *schedule.team().remote();
   if (call.operation == Operation::alltoall || call.operation == Operation::allgather) {
     const Blocks send = call.operation == Operation::alltoall ? call.send : Blocks(call.send.first, 0);
-    co_await exchange_directly(schedule, own, remote, send, call.receive);
+    co_await pairwise_exchange(schedule, own, remote, send, call.receive);
     co_return;
   }
   const bool gathers = call.operation == Operation::gather;

@@ -170,13 +170,13 @@ TEST(Boards, StayWithinTheBudgetAndComeBackWhenTeamsGo) {
   Sim sim({.ranks = 3, .node_of = {0, 0, 0}});
   sim.run([&](SimRank& me) {
     coll::Collectives& collectives = make_collectives(me, &shelf);
-    collectives.boards_left = me.rank == 1 ? 1 : 2;
+    collectives.board_stock.teams_left = me.rank == 1 ? 1 : 2;
     std::optional<coll::Team> first(std::in_place, collectives, me.world, me.rank, mpi_world_context);
     coll::Team second(collectives, me.world, me.rank, shmem_world_context);
     expect_working_allreduce(*first);
     expect_working_allreduce(second);
-    EXPECT_TRUE(first->board());
-    EXPECT_FALSE(second.board());
+    EXPECT_TRUE(first->boards());
+    EXPECT_FALSE(second.boards());
 
     // The rank that made the pages lets go of them while the others have yet to read.
     int word = me.rank == 0 ? 42 : 0;
@@ -186,7 +186,7 @@ TEST(Boards, StayWithinTheBudgetAndComeBackWhenTeamsGo) {
     EXPECT_EQ(word, 42);
 
     for (int turn = 0; turn < 20; ++turn) expect_working_allreduce(second);
-    EXPECT_TRUE(second.board());
+    EXPECT_TRUE(second.boards());
   });
 }
 

@@ -272,6 +272,10 @@ void play(SimRank& me, coll::Team& team, std::mt19937_64& random, std::size_t mo
   if (me.rank % 2 == 0) runs.reverse();
   for (coll::Run& run : runs) run.start();
   for (int count = 0; count < 8; ++count) {
+    while (random() % 3 == 0) {
+      const coll::Call& call = trials.emplace_back(team, random, most_words).call;
+      runs.emplace_back(team, call, coll::Start::in_order).start();
+    }
     Trial trial(team, random, most_words);
     team.run(trial.call);
     trial.check();
@@ -298,6 +302,8 @@ void play_seed(int ranks, std::uint64_t seed, bool two_groups, std::size_t most_
   sim.run([&](SimRank& me) {
     coll::Collectives& collectives = make_collectives(me, has_boards ? &shelf : nullptr);
     collectives.rules = rules;
+    collectives.calls_before_boards = 1 + seed % 4;
+    collectives.board_stock.locality = coll::Locality{seed % 3 == 0 ? 0 : me.rank / 2, me.rank / 8, 0};
     Ref<const Group> own = make_ref<Group>(std::vector(order.begin(), cut));
     Ref<const Group> remote = two_groups ? make_ref<Group>(std::vector(cut, order.end())) : nullptr;
     if (own->rank_of(me.job->self()) == Group::absent) std::swap(own, remote);

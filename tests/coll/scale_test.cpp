@@ -55,9 +55,8 @@ const Row rows[] = {
 
 SimTraffic busiest(int ranks, const Row& row) {
   std::vector<coll::Rule> rules = rules_answering(row.algorithm);
-  // The slices of a broadcast are short at these sizes.
-  if (row.operation == Operation::broadcast)
-    rules.insert(rules.begin(), {coll::Question::allgather, ranks, coll::any_bytes, Algorithm::logarithmic});
+  // Reductions at owners have a test of their own below.
+  rules.insert(rules.begin(), {coll::Question::wire_reduce, ranks, coll::any_bytes, Algorithm::logarithmic});
   const Reduction sum(Op::sum, Element::uint8);
   const bool has_blocks = row.operation >= Operation::gather && row.operation <= Operation::alltoall;
   Sim sim({.ranks = ranks, .rough = false});

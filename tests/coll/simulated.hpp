@@ -36,11 +36,13 @@ class HeapBoardMemory final : public coll::BoardMemory {
   Shelf& shelf_;
 };
 
-// With a shelf, teams get a board at their first blocking call.
+// With a shelf, teams get a board at their first call.
 inline coll::Collectives& make_collectives(SimRank& me, HeapBoardMemory::Shelf* shelf = nullptr) {
   auto& collectives = me.make<coll::Collectives>(me.pml, nullptr);
-  if (shelf) collectives.board_memory = std::make_unique<HeapBoardMemory>(*shelf);
-  collectives.calls_before_board = 1;
+  if (shelf) {
+    collectives.board_stock.memory = std::make_unique<HeapBoardMemory>(*shelf);
+    collectives.calls_before_boards = 1;
+  }
   return collectives;
 }
 
@@ -58,7 +60,8 @@ inline std::vector<int> uneven_nodes(int ranks, std::mt19937_64& random) {
 inline std::vector<coll::Rule> rules_answering(coll::Algorithm algorithm) {
   using enum coll::Question;
   std::vector<coll::Rule> rules;
-  for (const coll::Question question : {broadcast, gather, allgather, alltoall, reduce, reduce_scatter})
+  for (const coll::Question question : {broadcast, gather, allgather, alltoall, reduce, reduce_scatter,
+                                        wire_broadcast, wire_allgather, wire_reduce})
     rules.push_back({question, coll::any_ranks, coll::any_bytes, algorithm});
   return rules;
 }
@@ -69,7 +72,7 @@ inline void finish(SimRank& me, const coll::Run& run) {
 }
 
 inline void run_without_blocking(SimRank& me, coll::Team& team, const coll::Call& call) {
-  coll::Run run(team, call);
+  coll::Run run(team, call, coll::Start::in_order);
   run.start();
   finish(me, run);
 }

@@ -9,7 +9,9 @@ namespace {
 class CollectiveRequest final : public Request {
  public:
   CollectiveRequest(Comm& comm, Describe describe, bool persistent)
-      : Request(&comm, persistent), arguments_(comm), run_(comm.team(), described(describe)) {
+      : Request(&comm, persistent),
+        arguments_(comm),
+        run_(comm.team(), described(describe), persistent ? coll::Start::any_order : coll::Start::in_order) {
     if (!persistent) run_.start();
   }
 
