@@ -7,4 +7,5 @@ api_ldflags = -Wl,-z,nodelete,-Bsymbolic-functions -Wl,--version-script=$(srcdir
 libmpi_abi_la_LDFLAGS = -version-info 1:0:0 $(api_ldflags)
 EXTRA_DIST += api/exports.map
 
+mpi_api_sources += api/mpi/foreign.cpp api/mpi/foreign.hpp
 shared_api_sources += api/process.cpp api/process.hpp

@@ -35,6 +35,16 @@ Ref<const Datatype> Datatype::resized(const Datatype& item, std::int64_t lower_b
   return type;
 }
 
+Ref<const Datatype> Datatype::placed(const Datatype& values, const Datatype& places) {
+  const Ref<Datatype> type = new Datatype(places);
+  type->parts_ = {{&values, 1}};
+  type->element_ = values.element_;
+  type->signature_depth_ = values.signature_depth_ + 1;
+  type->value_count_ = values.value_count_;
+  type->external_bytes_ = values.external_bytes_;
+  return type;
+}
+
 Ref<const Datatype> Datatype::marker(bool upper) {
   const Ref<Datatype> type = new Datatype(*DatatypeBuilder().finish());
   (upper ? type->has_set_high_ : type->has_set_low_) = true;

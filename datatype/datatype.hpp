@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "datatype/bounds_rule.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/element.hpp"
 #include "runtime/ref.hpp"
@@ -38,14 +39,6 @@ struct Body : Counted {
   std::size_t depth = 1;
 };
 
-// How the bounds of a new type follow from those of its pieces. Libraries read the standard differently.
-enum class BoundsRule : std::uint8_t {
-  values,         // the bounds that have been set, or else those of the values, padded to their alignment
-  pieces,         // those of the pieces, set or not
-  padded_pieces,  // the same, padded at the end
-  aligned_pieces  // those that have been set, or else those of the pieces, padded after each
-};
-
 // It never changes once built, and lives on the heap. Building one whose size or bounds pass 63 bits throws
 // Errc::invalid.
 class Datatype : public Counted {
@@ -65,6 +58,8 @@ class Datatype : public Counted {
                                         BoundsRule rule = BoundsRule::values) {
     return strided(item, count, item.extent(), rule);
   }
+  // The values of one type, whose packed bytes lie where those of another of the same size do.
+  static Ref<const Datatype> placed(const Datatype& values, const Datatype& places);
   // A type with no values that sets one bound of any type that it is a piece of.
   static Ref<const Datatype> marker(bool upper);
   static Ref<const Datatype> resized(const Datatype& item, std::int64_t lower_bound, std::int64_t extent);

@@ -16,6 +16,7 @@ namespace weft {
   X(int8, 1) X(int16, 2) X(int32, 4) X(int64, 8) X(int128, 16)                                        \
   X(uint8, 1) X(uint16, 2) X(uint32, 4) X(uint64, 8)                                                  \
   X(logical8, 1) X(logical16, 2) X(logical32, 4) X(logical64, 8) X(logical128, 16)                    \
+  X(bfloat16, 2)                                                                                      \
   X(float16, 2) X(float32, 4) X(float64, 8) X(float128, 16) X(long_double, sizeof(long double))       \
   X(complex_float16, 4) X(complex_float32, 8) X(complex_float64, 16) X(complex_float128, 32)          \
   X(complex_long_double, 2 * sizeof(long double))                                                     \

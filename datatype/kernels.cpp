@@ -1,5 +1,6 @@
 // The predefined operations, for each kind of element.
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "datatype/reduction.hpp"
@@ -21,6 +22,36 @@ template <class Value, class Index>
 struct [[gnu::packed]] Located {
   Value value;
   Index index;
+};
+
+// A 16-bit float, which is worked on as a double: that is wide enough for rounding twice to do no harm.
+template <int fraction_bits>
+struct ShortFloat {
+  static constexpr int bias = (1 << (14 - fraction_bits)) - 1;
+  static constexpr int infinity = 0x7fff >> fraction_bits << fraction_bits;
+
+  ShortFloat() = default;
+  ShortFloat(double value) : bits(std::signbit(value) << 15) {
+    const double size = std::fabs(value);
+    if (!std::isfinite(size)) {
+      bits |= std::isnan(size) ? 0x7fff : infinity;
+    } else if (size != 0) {
+      const int exponent = std::max(std::ilogb(size), 1 - bias);
+      const int fraction = std::nearbyint(std::ldexp(size, fraction_bits - exponent));
+      bits |= std::min(((exponent + bias - 1) << fraction_bits) + fraction, infinity);
+    }
+  }
+  operator double() const {
+    const int size = bits & 0x7fff;
+    const int exponent = std::max(size >> fraction_bits, 1);
+    const int fraction = size - ((exponent - 1) << fraction_bits);
+    const double value = size < infinity    ? std::ldexp(fraction, exponent - bias - fraction_bits)
+                         : size == infinity ? INFINITY
+                                            : NAN;
+    return bits >> 15 ? -value : value;
+  }
+
+  std::uint16_t bits;
 };
 
 template <Op op, class T>
@@ -141,6 +172,8 @@ constexpr KernelTable::KernelTable() {
   integers<std::uint32_t, std::uint32_t>(uint32, logical32);
   integers<std::uint64_t, std::uint64_t>(uint64, logical64);
   define<std::uint8_t, Op::bit_and, Op::bit_or, Op::bit_xor>(byte);
+  define<ShortFloat<7>, Op::sum, Op::product, Op::min, Op::max>(bfloat16);
+  floats<ShortFloat<10>>(float16, complex_float16);
   floats<float>(float32, complex_float32);
   floats<double>(float64, complex_float64);
   floats<Quad>(float128, complex_float128);

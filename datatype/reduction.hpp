@@ -29,7 +29,8 @@ Kernel find_kernel(Op op, Element element);
 // as in memory.
 struct UserFunction {
   void (*call)(const UserFunction& self, void* in, void* inout, std::size_t count) = nullptr;
-  void (*function)() = nullptr;  // these two are for `call`
+  void (*function)() = nullptr;  // the rest are for `call`
+  std::shared_ptr<void> state;
   std::uintptr_t type_handle = 0;
   std::shared_ptr<void> type_lease;  // keeps that handle valid
 };

@@ -109,6 +109,11 @@ class HandleTable : public HandleSlots {
     return *holder_in(*slot);
   }
 
+  // Gives a live handle another object.
+  Holder replace(Handle handle, Holder object) {
+    return std::exchange(holder_in(*slot_of(bits_of(handle))), std::move(object));
+  }
+
   // The handle must be live and not predefined.
   Holder remove(Handle handle) {
     Holder object = std::move(holder_in(slots_[bits_of(handle) & index_mask]));

@@ -14,8 +14,6 @@ WEFT_MPI_CONVERSIONS(Op, MPI_Op, operators)
 WEFT_MPI_CONVERSIONS(Request, MPI_Request, requests)
 WEFT_MPI_CONVERSIONS(Type, MPI_Datatype, types)
 
-WEFT_EXPORT void weft_narrow_handles() { handle_mask = UINT32_MAX; }
-
 WEFT_MPI(Address, const void* location, MPI_Aint* address) { return PMPI_Get_address(location, address); }
 
 WEFT_MPI(Errhandler_create, MPI_Handler_function* function, MPI_Errhandler* errhandler) {

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "launcher/daemon/programs.hpp"
 #include "launcher/daemon/ranks.hpp"
 #include "launcher/daemon/uplink.hpp"
 #include "runtime/log.hpp"
@@ -101,6 +102,7 @@ class Daemon {
   bool leaving_ = false;
   Loop loop_;
   PmixServer pmix_{loop_, topology_};
+  LoaderNotices notices_{loop_, [this](const Report& body) { report(0, body); }};
   std::map<int, std::unique_ptr<Ranks>> jobs_;
   Signals signals_{loop_, {SIGCHLD, SIGTERM, SIGINT, SIGHUP}, [this](int number, pid_t sender) {
                      on_signal(number, sender);

@@ -6,11 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cinttypes>
 
-#include "launcher/files.hpp"
 #include "runtime/bytes.hpp"
-#include "runtime/text.hpp"
 
 namespace weft::launcher {
 
@@ -48,6 +45,19 @@ Words ElfFile::dynamic_names(Elf64_Sxword tag) const {
   return names;
 }
 
+bool ElfFile::defines(std::string_view symbol) const {
+  for (const Elf64_Shdr& section : sections_) {
+    if (section.sh_type != SHT_SYMTAB || section.sh_link >= sections_.size()) continue;
+    auto names = read_array<char>(sections_[section.sh_link].sh_offset, sections_[section.sh_link].sh_size);
+    names.push_back('\0');
+    for (const Elf64_Sym& entry : read_array<Elf64_Sym>(section.sh_offset, section.sh_size)) {
+      if (entry.st_shndx != SHN_UNDEF && entry.st_name < names.size() && &names[entry.st_name] == symbol)
+        return true;
+    }
+  }
+  return false;
+}
+
 std::optional<std::string> ElfFile::function_at(std::uint64_t address) const {
   for (const Elf64_Shdr& section : sections_) {
     if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM) continue;
@@ -62,22 +72,6 @@ std::optional<std::string> ElfFile::function_at(std::uint64_t address) const {
     }
   }
   return {};
-}
-
-std::string describe_backtrace(std::string_view frames) {
-  constexpr int most_frames = 16;
-  std::string text;
-  int depth = 0;
-  for (const std::string& frame : split(frames, "\n")) {
-    const std::size_t space = frame.find(' ');
-    const auto offset = static_cast<std::uint64_t>(to_integer(frame.substr(0, space), 16).value_or(0));
-    const std::string path = frame.substr(space + 1);
-    const std::string function = ElfFile(path).function_at(offset).value_or("??");
-    text += format("\n  #%d %s (%s+0x%" PRIx64 ")", depth, printable(function).c_str(),
-                   printable(path).c_str(), offset);
-    if (++depth == most_frames || function == "main") break;
-  }
-  return text;
 }
 
 }  // namespace weft::launcher

@@ -16,6 +16,7 @@ class ElfFile {
 
   // The dynamic section's names with this tag, such as DT_NEEDED.
   Words dynamic_names(Elf64_Sxword tag) const;
+  bool defines(std::string_view symbol) const;
   // Demangled.
   std::optional<std::string> function_at(std::uint64_t address) const;
 
@@ -28,8 +29,5 @@ class ElfFile {
   std::uint64_t size_ = 0;
   std::vector<Elf64_Shdr> sections_;
 };
-
-// A few lines from a rank's lines of "hexadecimal-offset file", each beginning with a newline.
-std::string describe_backtrace(std::string_view frames);
 
 }  // namespace weft::launcher

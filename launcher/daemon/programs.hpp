@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/child.hpp"
+#include "launcher/loop.hpp"
 #include "launcher/messages.hpp"
 
 namespace weft::launcher {
@@ -9,6 +10,16 @@ namespace weft::launcher {
 struct StartError {
   int status;
   std::string text;
+};
+
+// Passes on what the loader in the ranks has to say. A daemon has one, from before it starts any.
+class LoaderNotices {
+ public:
+  LoaderNotices(Loop& loop, std::function<void(const Report&)> report);
+
+ private:
+  Fd pipe_;
+  std::optional<Event> event_;
 };
 
 // Moves this process to the program's directory. Throws a StartError if the program is missing.

@@ -1,4 +1,5 @@
 // The constructors of derived datatypes.
+#include <optional>
 #include <unordered_map>
 
 #include "api/mpi/datatype/types.hpp"
@@ -47,7 +48,7 @@ class Draft {
 void make_contiguous(Numbers count, MPI_Datatype oldtype, MPI_Datatype* newtype) {
   Draft draft(MPI_COMBINER_CONTIGUOUS, count.wide(), newtype);
   draft.record_count("count", count);
-  draft.finish(Datatype::contiguous(draft.record_type(oldtype), count[0]));
+  draft.finish(Datatype::contiguous(draft.record_type(oldtype), count[0], type_rules.of_others));
 }
 
 void make_vector(int combiner, Numbers count, Numbers blocklength, Numbers stride, MPI_Datatype oldtype,
@@ -59,8 +60,10 @@ void make_vector(int combiner, Numbers count, Numbers blocklength, Numbers strid
   draft.record("stride", stride);
   const Datatype& item = draft.record_type(oldtype);
   const std::int64_t unit = combiner == MPI_COMBINER_VECTOR ? item.extent() : 1;
-  draft.finish(Datatype::strided(*Datatype::contiguous(item, blocklength[0]), count[0],
-                                 count[0] > 1 ? checked.multiply(stride[0], unit) : 0));
+  const MPI_Count blocks = blocklength[0] == 0 ? 0 : count[0];
+  const BoundsRule rule = type_rules.of_others;
+  draft.finish(Datatype::strided(*Datatype::contiguous(item, blocklength[0], rule), blocks,
+                                 blocks > 1 ? checked.multiply(stride[0], unit) : 0, rule));
 }
 
 // The indexed forms have one old type; a struct has one for each block.
@@ -74,14 +77,24 @@ void make_blocks(int combiner, Numbers count, Numbers lengths, Numbers displacem
   check_array("array_of_types", oldtypes, blocks);
   const Datatype* only = combiner == MPI_COMBINER_STRUCT ? nullptr : &draft.record_type(*oldtypes);
   const bool in_items = combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
-  DatatypeBuilder builder;
+  const BoundsRule rule = only ? type_rules.of_others : type_rules.of_structs;
+  DatatypeBuilder builder(rule);
+  std::optional<MPI_Count> low, high;
   for (MPI_Count i = 0; i < blocks; ++i) {
     const Datatype& item = only ? *only : draft.record_type(oldtypes[i], "an entry of array_of_types");
     check_range(MPI_ERR_ARG, "an entry of array_of_blocklengths", lengths[i], 0);
-    if (lengths[i] != 0)
+    // Where bounds are not inherited, a marker sets those of its own struct alone, and the last one counts.
+    if (rule == BoundsRule::padded_pieces && (oldtypes[i] == MPI_LB || oldtypes[i] == MPI_UB)) {
+      (oldtypes[i] == MPI_LB ? low : high) = displacements[i];
+    } else if (lengths[i] != 0) {
       builder.add(item, checked.multiply(displacements[i], in_items ? item.extent() : 1), lengths[i]);
+    }
   }
-  draft.finish(builder.finish());
+  const Ref<const Datatype> made = builder.finish();
+  if (!low && !high) return draft.finish(made);
+  const MPI_Count from = low.value_or(made->lower_bound());
+  const MPI_Count to = high.value_or(made->lower_bound() + made->extent());
+  draft.finish(Datatype::resized(*made, from, checked.add(to, checked.multiply(from, -1))));
 }
 
 // What is taken along one dimension of an array: a block of `length` from `first`, and again every `period`,
@@ -141,7 +154,7 @@ MPI_Count distributed_block_length(MPI_Count size, int distribution, int argumen
     fail(MPI_ERR_ARG, "an entry of array_of_distribs is %d, but must be an MPI_DISTRIBUTE_ constant",
          distribution);
   const MPI_Count least = distribution == MPI_DISTRIBUTE_BLOCK && size > 0 ? (size - 1) / processes + 1 : 1;
-  if (argument == MPI_DISTRIBUTE_DFLT_DARG) return least;
+  if (argument == type_rules.default_darg) return least;
   check_range(MPI_ERR_ARG, "an entry of array_of_dargs", argument, least);
   return argument;
 }

@@ -17,10 +17,7 @@ template <class Count>
 void create_operator(void (*user_fn)(void*, void*, Count*, MPI_Datatype*), int commute, MPI_Op* op) {
   check_pointer("user_fn", user_fn);
   check_pointer("op", op);
-  const auto made = make_ref<Operator>();
-  made->user = {call_user_function<Count>, reinterpret_cast<void (*)()>(user_fn)};
-  made->commutative = commute != 0;
-  *op = operators.add(made);
+  *op = add_operator({call_user_function<Count>, reinterpret_cast<void (*)()>(user_fn)}, commute);
 }
 
 [[noreturn, gnu::cold]] void fail_operands(const Operator& op, const Type& type) {
@@ -63,6 +60,13 @@ void reduce_local(const void* inbuf, void* inoutbuf, MPI_Count count, MPI_Dataty
 }
 
 }  // namespace
+
+MPI_Op add_operator(UserFunction user, bool commutative) {
+  const auto made = make_ref<Operator>();
+  made->user = std::move(user);
+  made->commutative = commutative;
+  return operators.add(made);
+}
 
 void start_operators() {
   const auto add = [](MPI_Op handle, const char* name, Op op) {

@@ -57,6 +57,8 @@ std::vector<NamedValue> named_values() {
     NAMED(MPI_REAL2, float16), NAMED(MPI_REAL4, float32), NAMED(MPI_REAL8, float64), NAMED(MPI_REAL16, float128),
     NAMED(MPI_COMPLEX4, complex_float16), NAMED(MPI_COMPLEX8, complex_float32),
     NAMED(MPI_COMPLEX16, complex_float64), NAMED(MPI_COMPLEX32, complex_float128),
+    NAMED(MPIX_C_FLOAT16, float16), NAMED(MPIX_BFLOAT16, bfloat16),
+    NAMED(MPIX_C_SHORT_FLOAT_COMPLEX, complex_float16), NAMED(MPIX_CXX_SHORT_FLOAT_COMPLEX, complex_float16),
   };
   // clang-format on
 }
@@ -132,10 +134,8 @@ std::vector<MPI_Datatype> sized_types(int typeclass) {
       return {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_INTEGER16};
     case MPI_TYPECLASS_REAL: return {MPI_REAL2, MPI_REAL4, MPI_REAL8, MPI_REAL16};
     case MPI_TYPECLASS_COMPLEX: return {MPI_COMPLEX4, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32};
-#ifdef MPIX_TYPECLASS_LOGICAL
     case MPIX_TYPECLASS_LOGICAL:
       return {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8, MPI_LOGICAL16};
-#endif
     default: fail(MPI_ERR_ARG, "typeclass is %d, but must be an MPI_TYPECLASS_ constant", typeclass);
   }
 }
@@ -153,6 +153,11 @@ void start_types() {
     builder.add(index, round_up(value.size(), index.size()));
     add_named_type(pair.handle, pair.name, builder.finish(pair.element));
   }
+  add_named_type(MPI_LB, "MPI_LB", Datatype::marker(false));
+  add_named_type(MPI_UB, "MPI_UB", Datatype::marker(true));
+  add_named_type(MPI_2COMPLEX, "MPI_2COMPLEX", Datatype::contiguous(type_of(MPI_COMPLEX), 2));
+  add_named_type(MPI_2DOUBLE_COMPLEX, "MPI_2DOUBLE_COMPLEX",
+                 Datatype::contiguous(type_of(MPI_DOUBLE_COMPLEX), 2));
   start_operators();
 }
 

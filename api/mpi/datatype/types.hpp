@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/mpi/comm/attributes.hpp"
+#include "api/mpi/foreign.hpp"
 #include "datatype/datatype.hpp"
 #include "datatype/reduction.hpp"
 
@@ -56,6 +57,8 @@ struct Type : Counted {
 
 inline constinit HandleTable<Type, MPI_Datatype> types{
     {MPI_ERR_TYPE, "datatype", "datatype", "MPI_DATATYPE_NULL"}};
+
+inline constinit TypeRules type_rules;
 
 MPI_Datatype add_type(const Ref<Type>& type);
 // For a call that gives a type back. The program frees a derived one, so that is a new object.
@@ -109,6 +112,8 @@ struct Operator : Counted {
 };
 
 inline constinit HandleTable<Operator, MPI_Op> operators{{MPI_ERR_OP, "op", "operation", "MPI_OP_NULL"}};
+
+MPI_Op add_operator(UserFunction user, bool commutative);
 
 // For collectives: the program's operation on any committed type, or a predefined one on a type it allows.
 Reduction reduction_of(MPI_Op op, MPI_Datatype datatype);
