@@ -1,4 +1,7 @@
-libcore_la_SOURCES += osc/access.cpp osc/active.cpp osc/areas.hpp osc/channel.cpp osc/channel.hpp \
-  osc/completion.cpp osc/control.hpp osc/exposure.cpp osc/exposure.hpp osc/heap.cpp osc/heap.hpp osc/lock.hpp \
-  osc/operation.cpp osc/operation.hpp osc/passive.cpp osc/protocol.hpp osc/service.cpp osc/service.hpp \
-  osc/target.hpp osc/window.cpp osc/window.hpp
+include transport/rma/Makefile.inc
+
+libcore_la_SOURCES += osc/access.cpp osc/access.hpp osc/active.cpp osc/active.hpp osc/areas.hpp osc/control.hpp \
+  osc/epoch.cpp osc/epoch.hpp osc/exposure.cpp osc/exposure.hpp osc/heap.cpp osc/heap.hpp osc/lock.hpp \
+  osc/lock_server.cpp osc/lock_server.hpp osc/operation.cpp osc/operation.hpp osc/passive.cpp osc/passive.hpp \
+  osc/protocol.hpp osc/service.cpp osc/service.hpp osc/storage.cpp osc/storage.hpp osc/targets.cpp \
+  osc/targets.hpp osc/window.cpp osc/window.hpp

@@ -1,119 +1,121 @@
-// Epochs in which the target takes part: fence, and post, start, complete and wait.
-#include "osc/window.hpp"
+#include "osc/active.hpp"
 
 namespace weft::osc {
 
-void Window::fence(bool closes_epoch, bool opens_epoch) {
-  if (epoch_ == Epoch::fence) leave_epoch();
+void ActiveSync::require_no_epoch() const {
+  epoch_.require_none();
+  if (exposed_) epoch_.reject("has an exposure epoch open: call MPI_Win_wait first");
+}
+
+void ActiveSync::fence(bool closes_epoch, bool opens_epoch) {
+  if (epoch_.kind() == Epoch::Kind::fence) epoch_.end();
   require_no_epoch();
   // The other ranks wait in the barrier, so an access that this one got wrong must not keep it out.
   std::optional<Error> error;
   try {
-    flush_unsettled(Where::target);
+    targets_.flush_all(rma::Where::target);
   } catch (const Error& thrown) {
     error = thrown;
   }
-  if (opens_epoch) epoch_ = Epoch::fence;
-  if (closes_epoch || opens_epoch) team_->barrier();
+  if (opens_epoch) epoch_.begin(Epoch::Kind::fence);
+  if (closes_epoch || opens_epoch) team_.barrier();
   if (error) throw Error(*error);
 }
 
-void Window::signal(Rank rank, Signal::Event event) {
-  const Signal signal{id_, rank_, event};
-  if (rank == rank_) return on_signal(service_.self(), signal);
-  transport_.send(group_->peer(rank), signal_kind, bytes_of(signal));
-}
-
-void Window::on_signal(Peer from, const Signal& signal) {
-  if (signal.event == Signal::Event::lock_released) return exposure_->grant_parked();
-  if (signal.from < 0 || signal.from >= size() || group_->peer(signal.from) != from)
-    fail(Errc::protocol, "a window got a signal from a rank that is not its member");
-  if (signal.event == Signal::Event::posted) {
-    ++target(signal.from).posts;
-  } else {
-    ++target(signal.from).completions;
-  }
-}
-
-void Window::post(std::vector<Rank> origins, bool unchecked) {
-  if (exposed_) fail_epoch("has an exposure epoch open already: call MPI_Win_wait first");
-  if (epoch_ == Epoch::fence) {
-    require_no_access_epoch();
-    epoch_ = Epoch::none;
+void ActiveSync::post(std::vector<Rank> origins, bool unchecked) {
+  if (exposed_) epoch_.reject("has an exposure epoch open already: call MPI_Win_wait first");
+  if (epoch_.kind() == Epoch::Kind::fence) {
+    epoch_.require_none();
+    epoch_.end();
   }
   exposed_ = true;
   awaited_origins_ = std::move(origins);
   if (unchecked) return;
-  for (const Rank origin : awaited_origins_) signal(origin, Signal::Event::posted);
+  const Storage& storage = targets_.storage();
+  for (const Rank origin : awaited_origins_)
+    storage.service().signal(team_.group().peer(origin),
+                             {storage.id(), storage.rank(), Signal::Event::posted});
 }
 
 // It does not wait: each target's post is needed only by the first operation on that target.
-void Window::start(std::span<const Rank> targets, bool unchecked) {
-  require_no_access_epoch();
-  epoch_ = Epoch::start;
-  for (const Rank rank : targets) {
-    Target& invited = target(rank);
-    invited.awaits_post = !unchecked;
-    enter_epoch(invited);
+void ActiveSync::start(std::span<const Rank> ranks, bool unchecked) {
+  epoch_.require_none();
+  epoch_.begin(Epoch::Kind::start);
+  for (const Rank rank : ranks)
+    epoch_.add(targets_[rank], unchecked ? Target::State::active : Target::State::invited);
+}
+
+// Several threads may be here for one target at once.
+void ActiveSync::open(Target& target) {
+  if (target.state == Target::State::idle) return epoch_.add(target, Target::State::active);
+  targets_.wait(target, [&] { return target.is_open() || target.posts != 0 || targets_.has_failed(target); });
+  if (target.is_open() || target.posts == 0) return;
+  --target.posts;
+  target.become(Target::State::active);
+}
+
+void ActiveSync::complete() {
+  if (epoch_.kind() != Epoch::Kind::start)
+    epoch_.reject("has no access epoch to complete: call MPI_Win_start first");
+  Storage& storage = targets_.storage();
+  targets_.fence_mapped(rma::Where::target);
+  std::vector<rma::Channel*> channels;
+  channels.reserve(epoch_.members().size());
+  for (Target* target : epoch_.members()) {
+    open(*target);
+    channels.push_back(&target->channel);
+    if (target->rank == storage.rank()) {
+      ++storage.exposure().completions(target->peer());
+    } else {
+      target->channel.await_reads();
+      target->channel.send({rma::Action::complete, {storage.id(), 0}}, Urgency::now);
+    }
   }
-}
-
-void Window::await_post(Target& target) {
-  wait(target.peer,
-       [&] { return !target.awaits_post || target.posts != 0 || transport_.failed(target.peer); });
-  if (target.posts != 0 && std::exchange(target.awaits_post, false)) --target.posts;
-}
-
-void Window::complete() {
-  if (epoch_ != Epoch::start) fail_epoch("has no access epoch to complete: call MPI_Win_start first");
-  const std::vector<Target*> targets = in_epoch_;
-  fence_stores();
-  // The signal follows the data, so nothing has to be acknowledged, except that only the target of a dynamic
+  // The word follows the data, so nothing has to be acknowledged, except that only the target of a dynamic
   // window can say whether an access was in range.
-  const Where where = flavour_ == Flavour::dynamic ? Where::target : Where::origin;
-  for (Target* target : targets) {
-    await_post(*target);
-    await_direct_transfers(*target);
-    signal(target->rank, Signal::Event::completed);
-  }
-  settle(targets, where);
-  leave_epoch();
-  report(targets);
+  targets_.await(channels, storage.flavour() == Flavour::dynamic ? rma::Where::target : rma::Where::origin);
+  epoch_.end();
+  rma::Ledger::report(channels);
+}
+
+bool ActiveSync::has_ended(Peer origin) {
+  return targets_.storage().exposure().completions(origin) != 0 || targets_.transport().failed(origin);
 }
 
 // Strikes off the origins that have completed, and ends the epoch with the last of them.
-bool Window::try_end_exposure() {
-  while (!awaited_origins_.empty()) {
-    Target& origin = target(awaited_origins_.back());
-    if (origin.completions == 0 && !transport_.failed(origin.peer)) return false;
-    if (origin.completions == 0) {
-      lost_origin_ = origin.peer;
+bool ActiveSync::try_end_exposure() {
+  for (; !awaited_origins_.empty(); awaited_origins_.pop_back()) {
+    const Peer origin = team_.group().peer(awaited_origins_.back());
+    if (!has_ended(origin)) return false;
+    if (std::uint32_t& completions = targets_.storage().exposure().completions(origin); completions != 0) {
+      --completions;
     } else {
-      --origin.completions;
+      lost_origin_ = origin;
     }
-    awaited_origins_.pop_back();
   }
   exposed_ = false;
-  if (lost_origin_ != Peer::none) throw transport_.failure(std::exchange(lost_origin_, Peer::none));
+  if (lost_origin_ != Peer::none) throw targets_.transport().failure(std::exchange(lost_origin_, Peer::none));
   return true;
 }
 
-void Window::require_exposure() const {
-  if (!exposed_) fail_epoch("has no exposure epoch to wait for: call MPI_Win_post first");
+void ActiveSync::require_exposure() const {
+  if (!exposed_) epoch_.reject("has no exposure epoch to wait for: call MPI_Win_post first");
 }
 
-void Window::wait_for_origins() {
+void ActiveSync::wait_for_origins() {
   require_exposure();
   while (!try_end_exposure()) {
-    const Target& origin = target(awaited_origins_.back());
-    wait(origin.peer, [&] { return origin.completions != 0 || transport_.failed(origin.peer); });
+    const Peer origin = team_.group().peer(awaited_origins_.back());
+    const std::uint32_t& completions = targets_.storage().exposure().completions(origin);
+    Transport& transport = targets_.transport();
+    transport.engine().wait([&] { return completions != 0 || transport.failed(origin); },
+                            targets_.ledger().note(origin));
   }
 }
 
-bool Window::test_origins() {
+bool ActiveSync::test_origins() {
   require_exposure();
-  if (try_end_exposure()) return true;
-  engine_.progress();
+  targets_.transport().engine().progress();
   return try_end_exposure();
 }
 

@@ -1,77 +1,52 @@
-// The target's side of a window: its memory, and the service of ranks that have not mapped it. All of it may
+// The target's side of a window: its memory, and the requests that only a window understands. All of it may
 // run on the helper thread.
 #pragma once
 
-#include <list>
 #include <set>
 #include <unordered_map>
-#include <vector>
 
 #include "osc/areas.hpp"
+#include "osc/lock_server.hpp"
 #include "osc/protocol.hpp"
 
 namespace weft::osc {
 
-class Service;
-
-class Exposure {
+class Exposure final : private rma::RegionOwner {
  public:
-  Exposure(Service& service, ContextId window, Rank rank, Control& control)
-      : service_(service), window_(window), rank_(rank), control_(control) {}
+  // `memory` is empty for a dynamic window.
+  Exposure(Service& service, ContextId window, const Group& group, Control& control, Bytes memory);
   Exposure(const Exposure&) = delete;
   ~Exposure();
 
-  // Sets the memory of a window that is not dynamic.
-  void cover(Bytes memory);
   // These two return false, having done nothing, for an overlap and for a base that is not attached.
   bool attach(Bytes memory);
   bool detach(const std::byte* base);
 
   const Areas& areas() const { return areas_; }
-  Control& control() const { return control_; }
+  LockServer& locks() { return locks_; }
   // Whether other processes may update any of the memory directly.
   bool is_mappable() const { return mappable_; }
-
-  void receive(Peer origin, ConstBytes message);
-  // Serves the origins whose locks can now be granted.
-  void grant_parked();
-  // A failed member may hold the lock for ever, so from now on no request waits for it.
-  void refuse_waiters(Peer lost);
+  Location locate(std::int64_t offset) const;
+  // How many of an origin's access epochs have ended that no exposure epoch has counted yet.
+  std::uint32_t& completions(Peer origin) { return completions_[origin]; }
 
  private:
-  // An origin's lock request, and what it has sent since.
-  struct Parked {
-    Peer origin;
-    LockMode mode;
-    LockWord::Ticket ticket;
-    std::vector<std::vector<std::byte>> messages;
-  };
-
-  void add_area(std::int64_t start, Bytes memory);
-  void serve(Peer origin, const Request& request, ConstBytes body);
-  void move_data(Peer origin, const Request& request, ConstBytes body);
-  bool covers(const Run& run) const;
-  void locate(Peer origin, std::int64_t offset);
-  void request_lock(Peer origin, LockMode mode);
-  void resume(std::list<Parked>& queue);
-  void answer(Peer origin, ConstBytes data);
-  void reject(Peer origin, const Request& request, const Fault& fault);
+  bool covers(std::int64_t offset, std::uint64_t bytes) const override;
+  void serve(const rma::Origin& origin, const rma::Request& request, std::span<const Run> runs,
+             ConstBytes body) override;
+  void accumulate(const rma::Origin& origin, const rma::Request& request, std::span<const Run> runs,
+                  ConstBytes body);
+  void add_area(std::int64_t start, Bytes memory, RegionId region);
 
   Service& service_;
   ContextId window_;
-  Rank rank_;
   Control& control_;
-  std::byte* base_ = nullptr;
-  RegionId region_ = 0;
+  std::byte* base_;
   bool mappable_ = false;
   Areas areas_;
   std::multiset<const std::byte*> empty_attachments_;
-
-  std::list<Parked> queued_;  // in the order of their tickets
-  std::list<Parked> joining_;
-  std::unordered_map<Peer, Parked*> held_back_;  // null for an origin that was refused, until it unlocks
-  Peer lost_ = Peer::none;
-  bool granting_ = false;
+  LockServer locks_;
+  std::unordered_map<Peer, std::uint32_t> completions_;
 };
 
 }  // namespace weft::osc

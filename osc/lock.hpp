@@ -12,8 +12,8 @@ enum class LockMode : std::uint8_t {
   none,
   shared,
   exclusive,
-  // Shared, but it passes the queue and waits only for an exclusive holder. The deferred requests of lock_all
-  // use it: their rank may already hold what a queued writer is waiting for.
+  // Shared, but it passes the queue and waits only for an exclusive holder. It is for lock_all, whose
+  // rank may already hold what a queued writer is waiting for.
   joining,
 };
 

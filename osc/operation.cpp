@@ -5,20 +5,6 @@
 namespace weft::osc {
 namespace {
 
-void gather_runs(const std::byte* base, std::span<const Run> runs, std::byte* packed) {
-  for (const Run& run : runs) {
-    copy_strided(packed, run.bytes, displaced(base, run.offset), run.stride, run.count, run.bytes);
-    packed += run.count * run.bytes;
-  }
-}
-
-void scatter_runs(std::byte* base, std::span<const Run> runs, const std::byte* packed) {
-  for (const Run& run : runs) {
-    copy_strided(displaced(base, run.offset), run.stride, packed, run.bytes, run.count, run.bytes);
-    packed += run.count * run.bytes;
-  }
-}
-
 // If the word is no longer what was `seen`, this fails and updates that.
 template <class Word>
 bool try_swap(Word* word, Word& seen, Word wanted) {
@@ -29,40 +15,56 @@ bool try_swap(Word* word, Word& seen, Word wanted) {
 // Applies an atomic operation to one block after another, using up its operand and filling its result.
 class Updater {
  public:
-  Updater(const Operation& operation, const std::byte* operand, std::byte* result, Control* contended)
+  Updater(const Operation& operation, std::byte* base, const std::byte* operand, std::byte* result,
+          Control* contended)
       : operation_(operation),
         kernel_(find_kernel(operation.op, operation.element)),
         unit_bytes_(element_bytes(operation.element)),
+        base_(base),
         operand_(operand),
         result_(operation.fetches() ? result : nullptr),
         contended_(contended) {}
 
-  void update(std::byte* block, std::size_t bytes) {
+  void update(std::int64_t offset, std::size_t bytes) {
+    std::byte* block = displaced(base_, offset);
     if (!contended_) return update_alone(block, bytes);
     const auto address = reinterpret_cast<std::uintptr_t>(block);
     if (unit_bytes_ > 8 || !std::has_single_bit(unit_bytes_) || (address & (unit_bytes_ - 1)) != 0) {
-      const std::lock_guard held(contended_->updates);
+      hold_mutex();
       return update_alone(block, bytes);
     }
-    // One atomic instruction covers all the narrow elements of an aligned 8 bytes.
-    const std::size_t head = std::min(bytes, -address % 8);
+    for (std::size_t done = 0, stretch = 0; done < bytes; done += stretch) {
+      const std::uint64_t at = offset + done;
+      if (!contended_->is_lock_free(at)) hold_mutex();
+      const bool lock_free = contended_->is_lock_free(at);
+      stretch = (contended_->bytes_alike(at, bytes - done, lock_free) + unit_bytes_ - 1) & -unit_bytes_;
+      lock_free ? update_lock_free(block + done, stretch) : update_alone(block + done, stretch);
+    }
+  }
+
+  // For pairs with padding between value and index, whose blocks are not whole elements.
+  void update_split(std::span<const Run> runs, std::size_t bytes) {
+    if (contended_) hold_mutex();
+    std::byte packed[max_piece_bytes];
+    rma::gather_runs(base_, runs, packed);
+    update_alone(packed, bytes);
+    if (operation_.op != Op::no_op) rma::scatter_runs(base_, runs, packed);
+  }
+
+ private:
+  void hold_mutex() {
+    if (!held_) held_ = std::unique_lock(contended_->updates);
+  }
+
+  // One atomic instruction covers all the narrow elements of an aligned 8 bytes.
+  void update_lock_free(std::byte* block, std::size_t bytes) {
+    const std::size_t head = std::min(bytes, -reinterpret_cast<std::uintptr_t>(block) % 8);
     const std::size_t middle = (bytes - head) / 8 * 8;
     update_narrow(block, head);
     update_words<std::uint64_t>(block + head, middle);
     update_narrow(block + head + middle, bytes - head - middle);
   }
 
-  // For pairs with padding between value and index, whose blocks are not whole elements.
-  void update_split(std::byte* base, std::span<const Run> runs, std::size_t bytes) {
-    std::unique_lock<HostMutex> held;
-    if (contended_) held = std::unique_lock(contended_->updates);
-    std::byte packed[max_piece_bytes];
-    gather_runs(base, runs, packed);
-    update_alone(packed, bytes);
-    if (operation_.op != Op::no_op) scatter_runs(base, runs, packed);
-  }
-
- private:
   void combine(const std::byte* operand, const void* old, void* out, std::size_t bytes) const {
     if (!operation_.is_compare()) return kernel_(operand, old, out, bytes);
     std::memmove(out, std::memcmp(old, operand + bytes, bytes) == 0 ? operand : old, bytes);
@@ -116,9 +118,11 @@ class Updater {
   Operation operation_;
   Kernel kernel_;
   std::size_t unit_bytes_;
+  std::byte* base_;
   const std::byte* operand_;
   std::byte* result_;
   Control* contended_;
+  std::unique_lock<HostMutex> held_;
 };
 
 template <class Word>
@@ -151,35 +155,21 @@ bool try_unusual_word(Operation operation, std::size_t bytes, std::byte* element
 
 void apply(const Operation& operation, std::byte* base, std::span<const Run> runs, const std::byte* operand,
            std::byte* result, Control* contended) {
-  if (operation.action == Action::put) return scatter_runs(base, runs, operand);
-  if (operation.action == Action::get) return gather_runs(base, runs, result);
-
   const std::size_t unit_bytes = element_bytes(operation.element);
   std::size_t bytes = 0;
   for (const Run& run : runs) bytes += run.count * run.bytes;
   if (operation.is_one_word(bytes)) {
-    if (contended) contended->go_lock_free();
+    if (contended) contended->go_lock_free(runs[0].offset);
     if (runs[0].bytes == bytes && try_word(operation, bytes, displaced(base, runs[0].offset), operand,
                                            displaced(operand, bytes), result))
       return;
   }
-  std::unique_lock<HostMutex> alone;
-  if (contended && !contended->lock_free.load(std::memory_order_acquire)) {
-    alone = std::unique_lock(contended->updates);
-    if (contended->lock_free) {
-      alone.unlock();
-    } else {
-      contended = nullptr;
-    }
-  }
-
-  Updater updater(operation, operand, result, contended);
+  Updater updater(operation, base, operand, result, contended);
   if (std::any_of(runs.begin(), runs.end(), [&](const Run& run) { return run.bytes % unit_bytes != 0; }))
-    return updater.update_split(base, runs, bytes);
+    return updater.update_split(runs, bytes);
   for (const Run& run : runs) {
-    std::byte* block = displaced(base, run.offset);
-    for (std::size_t i = 0; i < run.count; ++i, block = displaced(block, run.stride))
-      updater.update(block, run.bytes);
+    for (std::int64_t i = 0; i < static_cast<std::int64_t>(run.count); ++i)
+      updater.update(run.offset + i * run.stride, run.bytes);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "datatype/reduction.hpp"
 #include "osc/control.hpp"
 #include "transport/atomic.hpp"
+#include "transport/memory_wire.hpp"
 
 namespace weft::osc {
 
@@ -18,16 +19,10 @@ enum class Action : std::uint8_t {
   accumulate,
   get_accumulate,
   compare_swap,  // the operand is the new value and then the one to compare with
-  // The rest touch no data.
-  lock,
-  unlock,
-  sync,    // its answer proves that all earlier requests have been applied
-  locate,  // its answer is the Location of an offset
 };
 
 struct Operation {
-  bool moves_data() const { return action <= Action::compare_swap; }
-  bool is_atomic() const { return action >= Action::accumulate && moves_data(); }
+  bool is_atomic() const { return action >= Action::accumulate; }
   bool fetches() const { return action == Action::get || action == Action::get_accumulate || is_compare(); }
   bool is_compare() const { return action == Action::compare_swap; }
   bool is_one_word(std::size_t bytes) const {
@@ -44,12 +39,10 @@ struct Operation {
   Element element = Element::byte;
 };
 
-// A piece is a part of an operation that one message can describe and carry.
-inline constexpr std::size_t max_piece_bytes = 8128;
-inline constexpr std::size_t max_piece_runs = max_piece_bytes / sizeof(Run);
+using rma::max_piece_bytes;
 
-// Applies a piece, of whole elements, to the `runs` from `base`. Operand and result are packed. `contended`
-// is null where nobody else can be updating that memory.
+// Applies a piece of an accumulate, of whole elements, to the `runs` from `base`. Operand and result are
+// packed. `contended` is null where nobody else can be updating that memory.
 void apply(const Operation& operation, std::byte* base, std::span<const Run> runs, const std::byte* operand,
            std::byte* result, Control* contended);
 
@@ -77,7 +70,7 @@ class Pieces {
   std::size_t bytes_ = 0;
   std::size_t guess_bytes_ = max_piece_bytes - 3 * sizeof(Run);
   std::size_t run_count_ = 0;
-  std::array<Run, max_piece_runs> runs_;
+  std::array<Run, rma::max_piece_runs> runs_;
 };
 
 template <class Word>

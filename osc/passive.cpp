@@ -1,173 +1,218 @@
-// Epochs in which the target takes no part: locks and flushes.
-//
-// A lock whose word is mapped is taken before lock() returns. Any other is asked for without waiting, and the
-// target parks what follows until it can grant it. lock_all locks a rank only when it is first touched.
-#include "osc/window.hpp"
+#include "osc/passive.hpp"
+
+#include <algorithm>
+
 #include "runtime/text.hpp"
 
 namespace weft::osc {
+namespace {
 
-void Window::lock(Rank rank, LockMode mode, bool unchecked) {
-  confirm_earlier_locks();
-  if (!may_lock()) require_no_access_epoch();
-  Target& target = met_target(rank);
-  if (target.lock != LockMode::none) fail_epoch(format("is locked at rank %d already", rank));
-  require_alive(target);
+using DeferredLock = Service::DeferredLock;
+
+std::vector<rma::Channel*> channels_of(std::span<Target* const> targets) {
+  std::vector<rma::Channel*> channels;
+  channels.reserve(targets.size());
+  for (Target* target : targets) channels.push_back(&target->channel);
+  return channels;
+}
+
+}  // namespace
+
+PassiveSync::~PassiveSync() {
+  std::erase_if(deferred_, [&](const DeferredLock& lock) { return lock.window == this; });
+}
+
+void PassiveSync::send(Target& target, rma::Action action, LockMode mode, Urgency urgency) {
+  target.channel.send({.action = action, .place = {targets_.storage().id(), 0}, .operand = bytes_of(mode)},
+                      urgency);
+}
+
+void PassiveSync::lock(Rank rank, LockMode mode, bool unchecked) {
+  if (!epoch_.may_lock()) epoch_.require_none();
+  take_deferred();
+  Target& target = targets_.meet(rank);
+  if (target.is_locked()) epoch_.reject(format("is locked at rank %d already", rank));
+  targets_.require_alive(target);
   if (!unchecked && target.control) {
-    acquire_mapped_lock(target, mode);
+    acquire_mapped(target, mode);
   } else if (!unchecked) {
-    request_lock(target, mode);
-    service_.unconfirmed_locks.push_back({std::this_thread::get_id(), this, rank});
+    send(target, rma::Action::lock, mode, Urgency::soon);
+    deferred_.push_back({std::this_thread::get_id(), this, rank});
   }
-  count_lock(target, mode, unchecked);
-  open(target);
+  epoch_.add_lock(target, unchecked ? Target::State::assumed : Target::State::locked, mode);
 }
 
-// Programs avoid deadlock by taking locks in one order, so a thread has at most one request in the air.
-void Window::confirm_earlier_locks() {
-  auto& locks = service_.unconfirmed_locks;
-  const auto own = std::find_if(locks.begin(), locks.end(), [](const Service::UnconfirmedLock& lock) {
-    return lock.thread == std::this_thread::get_id();
-  });
-  if (own == locks.end()) return;
-  Window& window = *own->window;
-  Target& target = window.target(own->rank);
-  locks.erase(own);
-  // If that fails, the operations of its own epoch say so.
-  if (!target.channel.granted()) window.await_answer(target);
+// If that fails, the operations of its own epoch say so.
+void PassiveSync::take_deferred() {
+  const auto own = std::ranges::find(deferred_, std::this_thread::get_id(), &DeferredLock::thread);
+  if (own == deferred_.end()) return;
+  const DeferredLock lock = *own;
+  deferred_.erase(own);
+  if (lock.rank == DeferredLock::all_ranks) return lock.window->take_all();
+  lock.window->targets_[lock.rank].channel.await_gate();
 }
 
-void Window::request_lock(Target& target, LockMode mode) {
-  target.channel.send({Action::lock}, mode, {}, {}, Urgency::soon);
-  unsettle(target);
+// One after another, as a program would that locks several ranks.
+void PassiveSync::take_all() {
+  for (Rank rank = 0; rank < targets_.storage().size() && epoch_.kind() == Epoch::Kind::lock_all; ++rank) {
+    try {
+      Target& target = targets_.meet(rank);
+      join(target);
+      target.channel.await_gate();
+    } catch (const Error& error) {
+      if (error.code() != Errc::peer_failed) throw;
+    }
+  }
 }
 
-void Window::await_answer(Target& target) {
-  Channel& channel = target.channel;
-  if (channel.has_answer(channel.last_expected())) channel.sync();
-  const std::uint64_t first = channel.first_expected();
-  wait(target.peer, [&] { return channel.has_answer(first); });
+void PassiveSync::forget_deferred(Rank rank) {
+  std::erase_if(deferred_,
+                [&](const DeferredLock& lock) { return lock.window == this && lock.rank == rank; });
 }
 
-void Window::acquire_mapped_lock(Target& target, LockMode mode) {
+// A member that has failed may hold the lock for ever.
+template <class Held>
+void PassiveSync::await_mapped(const Target& target, Held&& held) {
+  bool is_held = false;
+  targets_.wait(
+      target, [&] { return (is_held = is_held || held()) || server().lost_member() != Group::absent; },
+      Rest::light);
+  if (!is_held) throw targets_.transport().failure(targets_.storage().group()->peer(server().lost_member()));
+}
+
+void PassiveSync::acquire_mapped(Target& target, LockMode mode) {
   Control& control = *target.control;
   if (control.lock.try_acquire(mode)) return;
   const LockWord::Ticket ticket = control.lock.enqueue();
   bool named = false;
-  bool held = false;
-  const auto done = [&] {
+  await_mapped(target, [&] {
     if (!named && control.lock.places_before(ticket) < Control::named_waiters) {
-      control.waiter(ticket) = service_.self();
+      control.waiter(ticket) = targets_.storage().rank();
       named = true;
     }
-    held = held || control.lock.try_redeem(ticket, mode);
-    return held || lost_ != Peer::none;
-  };
-  wait(target.peer, done, Rest::light);
-  if (!held) throw transport_.failure(lost_);
-  if (mode == LockMode::shared) service_.pass_lock_on(id_, control, target.peer);
+    return control.try_redeem(ticket, mode);
+  });
+  if (mode == LockMode::shared) server().pass_on(control, target.peer());
 }
 
-// Several threads may be here for one target at once.
-void Window::join_lock(Target& target) {
-  if (target.lock == LockMode::none) {
-    target.lock = LockMode::joining;
-    target.lock_unchecked = epoch_unchecked_;
-    enter_epoch(target);
-    if (!epoch_unchecked_ && target.control) target.control->lock.join();
-    if (!epoch_unchecked_ && !target.control) request_lock(target, LockMode::joining);
-  }
-  if (!epoch_unchecked_ && target.control) {
-    const LockWord& lock = target.control->lock;
-    wait(
-        target.peer, [&] { return lock.joined() || lost_ != Peer::none; }, Rest::light);
-    if (!lock.joined()) throw transport_.failure(lost_);
-  }
-  open(target);
-}
-
-void Window::lock_all(bool unchecked) {
-  confirm_earlier_locks();
-  require_no_access_epoch();
-  epoch_ = Epoch::lock_all;
-  epoch_unchecked_ = unchecked;
-  if (unchecked) return;
+void PassiveSync::join_mapped(Target& target) {
+  LockWord& lock = target.control->lock;
+  if (lock.has_queue() && !target.control->may_pass(target.passed))
+    return acquire_mapped(target, LockMode::shared);
+  lock.join();
   try {
-    const bool everyone = flavour_ == Flavour::shared;
-    const std::size_t count = everyone ? size() : eager_ranks_.size();
-    for (std::size_t i = 0; i < count; ++i) join_lock(target(everyone ? i : eager_ranks_[i]));
+    await_mapped(target, [&] { return lock.joined(); });
   } catch (const Error&) {
-    unlock_all();
+    lock.release(LockMode::joining);
     throw;
   }
 }
 
-// RemoteMemory may read a window after later messages have been handled.
-void Window::await_direct_transfers(Target& target) {
-  wait(target.peer, [&] { return target.channel.direct_done(); });
-}
-
-void Window::end_locks(std::span<Target* const> targets) {
-  for (Target* target : targets) {
-    if (target->lock_unchecked || target->control) continue;
-    await_direct_transfers(*target);
-    const Urgency urgency = target->channel.needs_sync() ? Urgency::soon : Urgency::now;
-    target->channel.send({Action::unlock}, target->lock, {}, {}, urgency);
-    std::erase_if(service_.unconfirmed_locks, [&](const Service::UnconfirmedLock& lock) {
-      return lock.window == this && lock.rank == target->rank;
-    });
+// Several threads may be here for one target at once.
+void PassiveSync::join(Target& target) {
+  targets_.wait(target, [&] { return target.state != Target::State::joining; });
+  if (target.is_open()) return;
+  if (all_unchecked_) return epoch_.add(target, Target::State::assumed, LockMode::joining);
+  target.become(Target::State::joining);
+  try {
+    target.control ? join_mapped(target) : send(target, rma::Action::lock, LockMode::joining, Urgency::soon);
+  } catch (const Error&) {
+    target.become(Target::State::idle);
+    throw;
   }
-  settle(targets, Where::target);
+  epoch_.add(target, Target::State::locked, LockMode::joining);
+}
+
+void PassiveSync::lock_all(bool unchecked) {
+  epoch_.require_none();
+  take_deferred();
+  epoch_.begin(Epoch::Kind::lock_all);
+  all_unchecked_ = unchecked;
+  if (unchecked) return;
+  const Storage& storage = targets_.storage();
+  const bool at_once = storage.is_on_one_host();
+  try {
+    for (std::size_t i = 0; i < (at_once ? storage.size() : eager_ranks_.size()); ++i) {
+      Target& target = targets_.meet(at_once ? static_cast<Rank>(i) : eager_ranks_[i]);
+      if (targets_.has_failed(target)) continue;
+      join(target);
+      if (!target.control) target.channel.await_gate();
+    }
+  } catch (const Error&) {
+    unlock_all();
+    throw;
+  }
+  if (!at_once) deferred_.push_back({std::this_thread::get_id(), this, DeferredLock::all_ranks});
+}
+
+void PassiveSync::lock_eagerly(Target& target) {
+  if (std::exchange(target.locked_eagerly, true)) return;
+  eager_ranks_.insert(std::ranges::lower_bound(eager_ranks_, target.rank), target.rank);
+  if (epoch_.kind() == Epoch::Kind::lock_all) join(target);
+}
+
+void PassiveSync::release(std::span<Target* const> targets, std::span<rma::Channel* const> channels) {
   for (Target* target : targets) {
-    if (!target->lock_unchecked && target->control) release_mapped_lock(*target);
+    if (target->state != Target::State::locked || target->control) continue;
+    target->channel.await_reads();
+    send(*target, rma::Action::unlock, target->lock,
+         target->channel.needs_proof() ? Urgency::soon : Urgency::now);
+  }
+  targets_.await(channels, rma::Where::target);
+  for (Target* target : targets) {
+    if (target->state == Target::State::locked && target->control) release_mapped(*target);
   }
 }
 
-void Window::unlock(Rank rank) {
-  Target* const only[] = {find(rank)};
-  if (epoch_ == Epoch::lock_all) require_no_access_epoch();
-  if (epoch_ != Epoch::locks || !only[0] || only[0]->lock == LockMode::none)
-    fail_epoch(format("is not locked at target rank %d: call MPI_Win_lock first", rank));
-  end_locks(only);
-  uncount_lock(*only[0]);
-  report(only);
-  spend(1);
+void PassiveSync::unlock(Rank rank) {
+  Target* const target = targets_.find(rank);
+  if (epoch_.kind() == Epoch::Kind::lock_all) epoch_.require_none();
+  if (!target || !target->is_locked())
+    epoch_.reject(format("is not locked at target rank %d: call MPI_Win_lock first", rank));
+  forget_deferred(rank);
+  rma::Channel* const channel = &target->channel;
+  release({&target, 1}, {&channel, 1});
+  epoch_.remove_lock(*target);
+  channel->report();
+  targets_.spend(1);
 }
 
-void Window::unlock_all() {
-  if (epoch_ != Epoch::lock_all) fail_epoch("is not locked at all ranks: call MPI_Win_lock_all first");
-  const std::vector<Target*> targets = in_epoch_;
-  end_locks(targets);
-  leave_epoch();
-  report(targets);
-  spend(1);
+void PassiveSync::unlock_all() {
+  if (epoch_.kind() != Epoch::Kind::lock_all)
+    epoch_.reject("is not locked at all ranks: call MPI_Win_lock_all first");
+  forget_deferred(DeferredLock::all_ranks);
+  const std::vector<rma::Channel*> channels = channels_of(epoch_.members());
+  release(epoch_.members(), channels);
+  epoch_.end();
+  rma::Ledger::report(channels);
+  targets_.spend(1);
 }
 
-void Window::flush(Rank rank, Where where) {
-  Target* target = find(rank);
-  if (epoch_ != Epoch::lock_all && (epoch_ != Epoch::locks || !target || target->lock == LockMode::none))
-    fail_epoch(format("is not locked at target rank %d, so there is nothing to flush", rank));
-  if (target) flush_one(*target, where);
-  if (!target && transport_.failed(group_->peer(rank))) throw transport_.failure(group_->peer(rank));
-  spend(1);
-}
-
-void Window::flush_all(Where where) {
-  if (!is_passive()) fail_epoch("is not locked at any rank, so there is nothing to flush");
-  if (where == Where::target) fence_stores();
-  if (!unsettled_.empty()) flush_unsettled(where);
-  spend(1);
-}
-
-void Window::finish() {
+void PassiveSync::unlock_any() {
   std::vector<Target*> locked;
-  for (auto& [rank, target] : targets_) {
-    if (target.lock != LockMode::none) locked.push_back(&target);
+  targets_.for_each([&](Target& target) {
+    if (target.is_locked()) locked.push_back(&target);
+  });
+  release(locked, channels_of(locked));
+  for (Target* target : locked) target->become(Target::State::idle);
+}
+
+void PassiveSync::flush(Rank rank, rma::Where where) {
+  Target* target = targets_.find(rank);
+  if (epoch_.kind() != Epoch::Kind::lock_all && (!target || !target->is_locked()))
+    epoch_.reject(format("is not locked at target rank %d, so there is nothing to flush", rank));
+  if (target) {
+    targets_.flush(*target, where);
+  } else if (const Peer peer = targets_.storage().group()->peer(rank); targets_.transport().failed(peer)) {
+    throw targets_.transport().failure(peer);
   }
-  end_locks(locked);
-  for (Target* target : locked) shut(*target);
-  leave_epoch();
-  settle(std::vector(unsettled_), Where::target);
+  targets_.spend(1);
+}
+
+void PassiveSync::flush_all(rma::Where where) {
+  if (!epoch_.is_passive()) epoch_.reject("is not locked at any rank, so there is nothing to flush");
+  targets_.flush_all(where);
+  targets_.spend(1);
 }
 
 }  // namespace weft::osc

@@ -12,15 +12,18 @@
 
 namespace weft::osc {
 
+class PassiveSync;
 class Window;
 
 // It outlives its windows, and the transport is not polled after it is gone.
 class Service {
  public:
-  // A lock that has been asked for by message and may not have been granted yet.
-  struct UnconfirmedLock {
+  // A lock whose call has returned, though it may not be held yet. A thread has at most one.
+  struct DeferredLock {
+    static constexpr Rank all_ranks = -1;
+
     std::thread::id thread;
-    Window* window;
+    PassiveSync* window;
     Rank rank;
   };
 
@@ -36,21 +39,12 @@ class Service {
   }
 
   void add(ContextId id, Window& window) { windows_[id] = &window; }
-  void remove(ContextId id);
+  void remove(ContextId id) { windows_.erase(id); }
+  void signal(Peer to, const Signal& signal);
 
-  // Tells those who wait for a lock, whose word lies in `owner`'s control block, that it has been released.
-  void pass_lock_on(ContextId window, Control& control, Peer owner);
-  // Tells the head of that lock's queue, if it is a rank that has mapped the word.
-  void wake_next_waiter(ContextId window, Control& control);
-
-  std::vector<UnconfirmedLock> unconfirmed_locks;
+  std::vector<DeferredLock> deferred_locks;
 
  private:
-  // The window that a message names first, or null.
-  Window* addressee(ConstBytes message);
-  Window& live_addressee(ConstBytes message);
-  void on_request(Peer from, ConstBytes message);
-  void on_reply(Peer from, ConstBytes message);
   void on_signal(Peer from, ConstBytes message);
 
   Transport& transport_;
@@ -58,7 +52,6 @@ class Service {
   Heap heap_;
   Heap always_shared_heap_;
   std::unordered_map<ContextId, Window*> windows_;
-  std::pair<ContextId, Window*> latest_{};
 };
 
 }  // namespace weft::osc

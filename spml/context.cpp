@@ -1,17 +1,12 @@
 #include "spml/context.hpp"
 
 #include <algorithm>
+#include <array>
 
-#include "datatype/datatype.hpp"
+#include "runtime/runs.hpp"
 
 namespace weft::spml {
 namespace {
-
-// Without a limit, a stream of non-blocking gets would fill the memory with requests, and keep another
-// thread's quiet waiting for ever.
-constexpr std::size_t most_in_flight_to_a_pe = 4096;
-
-WaitNote waiting_for(Peer peer) { return {.kind = WaitNote::Kind::memory, .peer = peer}; }
 
 void require_buffer(const char* argument, const void* buffer, std::size_t bytes) {
   if (!buffer) fail(Errc::invalid, "%s is null, with %zu bytes to move", argument, bytes);
@@ -19,7 +14,34 @@ void require_buffer(const char* argument, const void* buffer, std::size_t bytes)
 
 void skip_lead(Target& target, const Footprint& footprint) {
   if (target.mapped) target.mapped += footprint.lead_bytes;
-  target.remote.offset += footprint.lead_bytes;
+  target.place.offset += static_cast<std::int64_t>(footprint.lead_bytes);
+}
+
+class StridedResult final : public rma::Unpacker {
+ public:
+  StridedResult(std::byte* first, const Strides& strides) : first_(first), strides_(strides) {}
+  void unpack(std::size_t offset, ConstBytes in) override {
+    const std::size_t block_bytes = strides_.block_bytes;
+    copy_strided(first_ + static_cast<std::ptrdiff_t>(offset / block_bytes) * strides_.local_stride_bytes,
+                 strides_.local_stride_bytes, in.data(), block_bytes, in.size() / block_bytes, block_bytes);
+  }
+
+ private:
+  std::byte* first_;
+  Strides strides_;
+};
+
+// Calls step(run, index of its first block) for runs that fit one piece, or singly for long blocks.
+template <class Step>
+void for_each_piece(std::int64_t offset, const Strides& strides, Step step) {
+  const std::size_t most =
+      std::max<std::size_t>(1, (rma::max_piece_bytes - sizeof(Run)) / strides.block_bytes);
+  for (std::size_t first = 0; first < strides.count; first += most) {
+    const auto index = static_cast<std::ptrdiff_t>(first);
+    step(Run{offset + index * strides.remote_stride_bytes, strides.remote_stride_bytes,
+             std::min(most, strides.count - first), strides.block_bytes},
+         index);
+  }
 }
 
 }  // namespace
@@ -37,51 +59,24 @@ Peer peer_of(const Group& group, int pe) {
   return group.peer(pe);
 }
 
-// Posts an operation and waits for its local buffer.
-template <class Post>
-void Context::await(Peer peer, Post&& post) {
-  Pending pending;
-  post(pending);
-  if (!pending.done() || pending.failed_peer != Peer::none) memory_.remote().wait(pending, waiting_for(peer));
-}
-
-// Posts an operation that the next quiet must cover.
-template <class Post>
-void Context::track(Peer peer, Completion completion, Post&& post) {
-  Lane& lane = lane_to(peer);
-  if (completion == Completion::at_return) {
-    await(peer, post);
-  } else {
-    post(lane.pending);
+// Follows each operation that a fence orders. Messages to one PE keep their order, but a store through a
+// mapping or a long put could pass them.
+void Context::posted(rma::Channel& channel, rma::Ticket ticket, Completion completion) {
+  if (channel.may_be_held() || memory_.is_neighbour(channel.peer())) {
+    ++posts_;
+    needs_fence_.store(true, std::memory_order_relaxed);
   }
-  if (lane.settled()) {
-    unsettled_.push_back(&lane);
-    needs_quiet_.store(true, std::memory_order_relaxed);
-    if (lane.is_neighbour) needs_fence_.store(true, std::memory_order_relaxed);
-  }
-  lane.last_posted = ++posts_;
-  if (lane.pending.count >= most_in_flight_to_a_pe) settle({&lane});
-}
-
-Context::Lane& Context::lane_to(Peer peer) {
-  if (!latest_lane_ || latest_lane_->peer != peer) {
-    const auto [entry, is_new] = lanes_.try_emplace(peer);
-    if (is_new) entry->second = {.peer = peer, .is_neighbour = memory_.is_neighbour(peer)};
-    latest_lane_ = &entry->second;
-  }
-  return *latest_lane_;
+  if (completion == Completion::at_return) channel.wait(ticket);
 }
 
 // With no bytes, only the PE is checked.
 Target Context::reach(const char* argument, const void* address, std::size_t bytes, int pe, Access access) {
   const Peer peer = peer_of(*group_, pe);
-  return bytes == 0 ? Target{nullptr, {peer}} : memory_.reach(argument, address, bytes, peer, access);
+  return bytes == 0 ? Target{nullptr, peer} : memory_.reach(argument, address, bytes, peer, access);
 }
 
-// RemoteMemory counts what is not mapped.
 void Context::count(const Target& target, std::size_t bytes) const {
-  Profile* profile = target.mapped ? memory_.transport().engine().profile() : nullptr;
-  if (profile) profile->add_transfer(target.remote.peer, bytes);
+  if (Profile* profile = memory_.transport().engine().profile()) profile->add_transfer(target.peer, bytes);
 }
 
 void Context::put(void* dest, const void* source, std::size_t bytes, int pe, Completion completion) {
@@ -95,11 +90,10 @@ void Context::put(void* dest, const Target& target, const void* source, std::siz
   count(target, bytes);
   if (target.mapped) {
     copy_bytes(target.mapped, source, bytes);
-    return memory_.wake_if_watched(dest, bytes, target.remote.peer);
+    return memory_.wake_if_watched(dest, bytes, target.peer);
   }
-  track(target.remote.peer, completion, [&](Pending& pending) {
-    memory_.remote().put(target.remote, {static_cast<const std::byte*>(source), bytes}, pending);
-  });
+  rma::Channel& channel = ledger_.to(target.peer);
+  posted(channel, channel.put(target.place, {static_cast<const std::byte*>(source), bytes}), completion);
 }
 
 void Context::get(void* dest, const void* source, std::size_t bytes, int pe, Completion completion) {
@@ -107,12 +101,13 @@ void Context::get(void* dest, const void* source, std::size_t bytes, int pe, Com
   if (bytes == 0) return;
   require_buffer("dest", dest, bytes);
   count(target, bytes);
-  if (target.mapped) return copy_bytes(dest, target.mapped, bytes);
-  const auto post = [&](Pending& pending) {
-    memory_.remote().get(target.remote, {static_cast<std::byte*>(dest), bytes}, pending);
-  };
-  if (completion == Completion::at_return) return await(target.remote.peer, post);
-  track(target.remote.peer, completion, post);
+  if (target.mapped) {
+    copy_bytes(dest, target.mapped, bytes);
+    return order_loads();
+  }
+  rma::Channel& channel = ledger_.to(target.peer);
+  const rma::Ticket ticket = channel.get(target.place, {static_cast<std::byte*>(dest), bytes});
+  if (completion == Completion::at_return) channel.wait(ticket);
 }
 
 void Context::put_strided(void* dest, const void* source, const Strides& strides, int pe) {
@@ -125,11 +120,21 @@ void Context::put_strided(void* dest, const void* source, const Strides& strides
   if (target.mapped) {
     copy_strided(target.mapped, strides.remote_stride_bytes, source, strides.local_stride_bytes,
                  strides.count, strides.block_bytes);
-    return memory_.wake_if_watched(footprint.start(dest), footprint.bytes, target.remote.peer);
+    return memory_.wake_if_watched(footprint.start(dest), footprint.bytes, target.peer);
   }
-  track(target.remote.peer, Completion::at_return, [&](Pending& pending) {
-    memory_.remote().put_strided(target.remote, static_cast<const std::byte*>(source), strides, pending);
+  rma::Channel& channel = ledger_.to(target.peer);
+  const rma::Ticket before = channel.flush(rma::Where::origin);
+  for_each_piece(target.place.offset, strides, [&](const Run& run, std::ptrdiff_t first) {
+    const std::byte* local = displaced(source, first * strides.local_stride_bytes);
+    const rma::Place place{target.place.region, run.offset};
+    if (run.count == 1) return void(channel.put(place, {local, run.bytes}));
+    std::array<std::byte, rma::max_piece_bytes> packed;
+    copy_strided(packed.data(), run.bytes, local, strides.local_stride_bytes, run.count, run.bytes);
+    const ConstBytes operand(packed.data(), run.count * run.bytes);
+    channel.send({rma::Action::put, place, operand.size(), operand, {}, {&run, 1}});
   });
+  if (const rma::Ticket last = channel.flush(rma::Where::origin); last != before) channel.await(last);
+  posted(channel, 0, Completion::at_return);
 }
 
 void Context::get_strided(void* dest, const void* source, const Strides& strides, int pe) {
@@ -140,19 +145,30 @@ void Context::get_strided(void* dest, const void* source, const Strides& strides
   count(target, strides.count * strides.block_bytes);
   skip_lead(target, footprint);
   if (target.mapped) {
-    return copy_strided(dest, strides.local_stride_bytes, target.mapped, strides.remote_stride_bytes,
-                        strides.count, strides.block_bytes);
+    copy_strided(dest, strides.local_stride_bytes, target.mapped, strides.remote_stride_bytes, strides.count,
+                 strides.block_bytes);
+    return order_loads();
   }
-  await(target.remote.peer, [&](Pending& pending) {
-    memory_.remote().get_strided(target.remote, static_cast<std::byte*>(dest), strides, pending);
+  rma::Channel& channel = ledger_.to(target.peer);
+  const Ref<rma::Unpacker> result = new StridedResult(static_cast<std::byte*>(dest), strides);
+  for_each_piece(target.place.offset, strides, [&](const Run& run, std::ptrdiff_t first) {
+    const rma::Place place{target.place.region, run.offset};
+    if (run.count == 1) {
+      channel.get(place, {displaced(dest, first * strides.local_stride_bytes), run.bytes});
+    } else {
+      channel.ask({rma::Action::get, place, run.count * run.bytes, {}, {}, {&run, 1}},
+                  {nullptr, first * run.bytes, result});
+    }
   });
+  channel.await(channel.flush(rma::Where::origin));
+  channel.report();
 }
 
 void Context::atomic(const void* word, const Atomic& atomic, void* old_value, int pe, Completion completion) {
   const bool reads = atomic.op == AtomicOp::read;
   const char* argument = reads ? "source" : "dest";
   const Target target = reach(argument, word, atomic.width, pe, reads ? Access::read : Access::write);
-  if (target.remote.offset % atomic.width != 0) memory_.locate_word(argument, word, atomic.width);
+  if (target.place.offset % atomic.width != 0) memory_.locate_word(argument, word, atomic.width);
   this->atomic(word, target, atomic, old_value, completion);
 }
 
@@ -164,62 +180,53 @@ void Context::atomic(const void* word, const Target& target, const Atomic& atomi
     const auto narrow = static_cast<std::uint32_t>(wide);
     if (old_value)
       std::memcpy(old_value, atomic.width == 8 ? static_cast<const void*>(&wide) : &narrow, atomic.width);
-    if (atomic.op != AtomicOp::read) memory_.wake_if_watched(word, atomic.width, target.remote.peer);
+    if (atomic.op != AtomicOp::read) memory_.wake_if_watched(word, atomic.width, target.peer);
     return;
   }
-  const auto post = [&](Pending& pending) {
-    memory_.remote().atomic(target.remote, atomic, old_value, pending);
-  };
-  if (old_value && completion == Completion::at_return) return await(target.remote.peer, post);
-  track(target.remote.peer, completion, post);
+  rma::Channel& channel = ledger_.to(target.peer);
+  const rma::Ticket ticket = channel.atomic(target.place, atomic, old_value);
+  if (old_value && completion == Completion::at_return) return channel.wait(ticket);
+  posted(channel, ticket, completion);
 }
 
 void Context::put_and_signal(void* dest, const void* source, std::size_t bytes, std::uint64_t* signal,
                              const Atomic& update, int pe, Completion completion) {
   const Target data = reach("dest", dest, bytes, pe, Access::write);
-  Target flag = memory_.reach(memory_.locate_word("sig_addr", signal, sizeof *signal), data.remote.peer);
+  Target flag = memory_.reach(memory_.locate_word("sig_addr", signal, sizeof *signal), data.peer);
   // A signal follows its data by the same path.
   if (bytes != 0 && !data.mapped) flag.mapped = nullptr;
   put(dest, data, source, bytes, completion);
   atomic(signal, flag, update, nullptr, completion);
 }
 
-// Messages to one PE keep their order, so only those that a store could overtake need waiting for.
 void Context::fence() {
-  std::vector<Lane*> overtakable = unsettled_;
-  std::erase_if(overtakable, [](const Lane* lane) { return !lane->is_neighbour; });
-  settle(overtakable);
+  const std::uint64_t covered = posts_;
+  std::vector<rma::Channel*> overtakable = ledger_.unsettled();
+  std::erase_if(overtakable, [&](rma::Channel* channel) {
+    channel->fence();
+    return !memory_.is_neighbour(channel->peer());
+  });
+  rma::Ledger::complete(overtakable, rma::Where::target);
+  fenced(covered);
 }
 
 void Context::quiet() {
-  if (!unsettled_.empty()) settle(std::vector(unsettled_));
+  const std::uint64_t covered = posts_;
+  ledger_.complete(rma::Where::target);
+  fenced(covered);
+}
+
+// Other threads may have posted during the wait.
+void Context::fenced(std::uint64_t covered) {
+  if (posts_ == covered) needs_fence_.store(false, std::memory_order_release);
 }
 
 void Context::quiet(std::span<const int> pes) {
-  std::vector<Lane*> chosen;
+  std::vector<rma::Channel*> chosen;
   for (const int pe : pes) {
-    const auto entry = lanes_.find(peer_of(*group_, pe));
-    if (entry != lanes_.end() && !entry->second.settled()) chosen.push_back(&entry->second);
+    if (rma::Channel* channel = ledger_.find(peer_of(*group_, pe))) chosen.push_back(channel);
   }
-  settle(chosen);
-}
-
-// Other threads may post and settle while this one waits, so `lanes` is never the live list.
-void Context::settle(const std::vector<Lane*>& lanes) {
-  Transport& transport = memory_.transport();
-  const std::uint64_t covered = posts_;
-  for (Lane* lane : lanes) memory_.remote().flush(lane->peer, lane->pending);
-  for (Lane* lane : lanes) {
-    const auto done = [&] { return lane->pending.done() || lane->last_settled >= covered; };
-    transport.engine().wait(done, waiting_for(lane->peer));
-  }
-  for (const Lane* lane : lanes) {
-    if (lane->pending.failed_peer != Peer::none) throw transport.failure(lane->peer);
-  }
-  for (Lane* lane : lanes) lane->last_settled = std::max(lane->last_settled, covered);
-  std::erase_if(unsettled_, [](const Lane* lane) { return lane->settled(); });
-  needs_quiet_.store(!unsettled_.empty(), std::memory_order_release);
-  needs_fence_.store(std::ranges::any_of(unsettled_, &Lane::is_neighbour), std::memory_order_release);
+  rma::Ledger::complete(chosen, rma::Where::target);
 }
 
 }  // namespace weft::spml

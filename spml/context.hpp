@@ -2,8 +2,8 @@
 // checks every argument and serves what the DirectMap does not. It needs the engine held, except where said.
 #pragma once
 
-#include <unordered_map>
-#include <vector>
+#include <atomic>
+#include <span>
 
 #include "pml/group.hpp"
 #include "spml/symmetric_memory.hpp"
@@ -30,12 +30,15 @@ Peer peer_of(const Group& group, int pe);
 class Context {
  public:
   // PEs are numbered as in `group`.
-  Context(SymmetricMemory& memory, Ref<const Group> group) : memory_(memory), group_(std::move(group)) {}
+  Context(SymmetricMemory& memory, Ref<const Group> group)
+      : memory_(memory),
+        group_(std::move(group)),
+        ledger_(memory.remote(), {.kind = WaitNote::Kind::memory}) {}
   Context(const Context&) = delete;
 
   // These three need no engine. The first answers -1 for a PE that is out of range.
   int world_pe(int pe) const { return pe >= 0 && pe < group_->size() ? index_of(group_->peer(pe)) : -1; }
-  bool needs_quiet() const { return needs_quiet_.load(std::memory_order_acquire); }
+  bool needs_quiet() const { return !ledger_.is_settled(); }
   bool needs_fence() const { return needs_fence_.load(std::memory_order_acquire); }
 
   void put(void* dest, const void* source, std::size_t bytes, int pe, Completion completion);
@@ -53,36 +56,18 @@ class Context {
   void quiet(std::span<const int> pes);
 
  private:
-  // What this context has sent to one PE as messages. Posts are numbered across the context.
-  struct Lane {
-    bool settled() const { return last_settled >= last_posted; }
-
-    Peer peer = Peer::none;
-    bool is_neighbour = false;  // a store through a mapping could overtake the messages
-    Pending pending;
-    std::uint64_t last_posted = 0;
-    std::uint64_t last_settled = 0;
-  };
-
   Target reach(const char* argument, const void* address, std::size_t bytes, int pe, Access access);
   void count(const Target& target, std::size_t bytes) const;
   void put(void* dest, const Target& target, const void* source, std::size_t bytes, Completion completion);
   void atomic(const void* word, const Target& target, const Atomic& atomic, void* old_value,
               Completion completion);
-  template <class Post>
-  void await(Peer peer, Post&& post);
-  template <class Post>
-  void track(Peer peer, Completion completion, Post&& post);
-  Lane& lane_to(Peer peer);
-  void settle(const std::vector<Lane*>& lanes);
+  void posted(rma::Channel& channel, rma::Ticket ticket, Completion completion);
+  void fenced(std::uint64_t covered);
 
   SymmetricMemory& memory_;
   Ref<const Group> group_;
-  std::unordered_map<Peer, Lane> lanes_;
-  Lane* latest_lane_ = nullptr;
-  std::vector<Lane*> unsettled_;
-  std::uint64_t posts_ = 0;
-  std::atomic<bool> needs_quiet_ = false;
+  rma::Ledger ledger_;
+  std::uint64_t posts_ = 0;  // that something later could overtake
   std::atomic<bool> needs_fence_ = false;
 };
 

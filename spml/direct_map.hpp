@@ -32,7 +32,7 @@ struct DirectMap {
 
     std::byte* base = nullptr;
     std::atomic<std::size_t> size = 0;
-    const std::atomic<std::byte*>* base_by_pe = nullptr;  // null for a PE that is not mapped, or not yet
+    std::atomic<std::byte*>* base_by_pe = nullptr;  // null for a PE that is not mapped, or not yet
   };
 
   // The object on that PE, or null if it is not mapped or an argument is wrong.
@@ -67,6 +67,9 @@ struct DirectMap {
     return base ? base + range.offset_of(address) : nullptr;
   }
 };
+
+// Follows a blocking get through a mapping, so that the program's later loads and stores cannot pass it.
+inline void order_loads() { std::atomic_thread_fence(std::memory_order_acquire); }
 
 // Too large for any area if it overflows.
 constexpr std::size_t saturating_product(std::size_t count, std::size_t size) {

@@ -5,10 +5,6 @@
 namespace weft::spml {
 namespace {
 
-// A request this soon after a release is taken as a sign that the next release will be followed as quickly,
-// and can share a packet with its request.
-constexpr std::int64_t lock_burst_ns = 2000;
-
 // A PE's node of a linked queue has these flags, and above them one more than its successor's number.
 constexpr std::uint32_t node_engaged = 1;
 constexpr std::uint32_t node_granted = 2;
@@ -16,8 +12,7 @@ constexpr int successor_shift = 2;
 
 }  // namespace
 
-ServedLocks::ServedLocks(Transport& transport, RemoteMemory& remote)
-    : transport_(transport), remote_(remote) {
+ServedLocks::ServedLocks(Transport& transport) : transport_(transport) {
   transport.on_message<&ServedLocks::on_message>(first_kind::spml, *this);
 }
 
@@ -26,7 +21,6 @@ void ServedLocks::acquire(LockId lock, Peer home) { ask(lock, home, Step::acquir
 bool ServedLocks::try_acquire(LockId lock, Peer home) { return ask(lock, home, Step::first_try); }
 
 bool ServedLocks::ask(LockId lock, Peer home, Step step) {
-  in_burst_ = monotonic_ns() - released_ns_ < lock_burst_ns;
   const Claim& claim = claims_[lock] = Claim::waiting;
   // The home lets the requests that have reached it go first.
   if (home == transport_.self()) transport_.engine().poll();
@@ -40,14 +34,20 @@ bool ServedLocks::ask(LockId lock, Peer home, Step step) {
 
 void ServedLocks::release(LockId lock, Peer home) {
   claims_.erase(lock);
-  send(home, {lock, Step::release, transport_.self()}, in_burst_ ? Urgency::soon : Urgency::now);
-  if (home != transport_.self()) remote_.cover(home);
-  released_ns_ = monotonic_ns();
+  send(home, {lock, Step::release, transport_.self()});
+  if (home != transport_.self()) homes_.insert(home);
 }
 
-void ServedLocks::send(Peer to, const Message& message, Urgency urgency) {
+// An answer on any channel follows all earlier messages.
+void ServedLocks::finish(RemoteMemory& remote) {
+  rma::Ledger ledger(remote, {.kind = WaitNote::Kind::finalize});
+  for (const Peer home : homes_) ledger.to(home).ask({rma::Action::flush}, {});
+  ledger.complete(rma::Where::target);
+}
+
+void ServedLocks::send(Peer to, const Message& message) {
   if (to == transport_.self()) return on_message(to, bytes_of(message));
-  transport_.send(to, first_kind::spml, bytes_of(message), {}, urgency);
+  transport_.send(to, first_kind::spml, bytes_of(message));
 }
 
 void ServedLocks::on_message(Peer from, ConstBytes bytes) {
@@ -105,7 +105,7 @@ struct Locks::Lock {
 };
 
 Locks::Locks(SymmetricMemory& memory, const DirectMap& direct, Context& context)
-    : memory_(memory), direct_(direct), context_(context), served_(memory.transport(), memory.remote()) {}
+    : memory_(memory), direct_(direct), context_(context), served_(memory.transport()) {}
 
 Locks::Lock Locks::find(long* address) const {
   static_assert(sizeof(long) == 2 * sizeof(std::uint32_t));

@@ -36,9 +36,7 @@ Spml::Spml(Transport& transport, RemoteMemory& remote, Segments* segments, coll:
 
 void Spml::finalize() {
   context_.quiet();
-  Pending releases;
-  memory_.remote().flush_all(releases);
-  memory_.remote().wait(releases, {.kind = WaitNote::Kind::finalize});
+  locks_.finish();
   world_.sync();
 }
 
@@ -47,10 +45,10 @@ void Spml::choose_spins() {
   direct_.spins.store(pays ? spins_on_word : 0, std::memory_order_relaxed);
 }
 
-Team* Spml::active_set(int start, int log_stride, int size, std::uint64_t lane) {
+Team* Spml::active_set(int start, int log_stride, int size, std::uint64_t work_array) {
   const ContextId context =
       context_from({generation_, std::uint64_t(start), std::uint64_t(size == 1 ? 0 : log_stride),
-                    std::uint64_t(size), lane});
+                    std::uint64_t(size), work_array});
   if (const auto known = active_sets_.find(context); known != active_sets_.end()) return known->second.get();
   const Triplet triplet{start, log_stride >= 0 && log_stride < 31 ? 1 << log_stride : 0, size};
   if (!triplet.fits(world_.size())) {

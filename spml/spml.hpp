@@ -29,8 +29,8 @@ class Spml {
   Locks& locks() { return locks_; }
   Team& world() { return world_; }
   Team& shared() { return *shared_; }
-  // Null for a PE outside the set. Collectives with different `lane`s may run on one set at once.
-  Team* active_set(int start, int log_stride, int size, std::uint64_t lane);
+  // Null for a PE outside the set. Collectives with different work arrays may run on one set at once.
+  Team* active_set(int start, int log_stride, int size, std::uint64_t work_array);
 
   void barrier() {
     context_.quiet();

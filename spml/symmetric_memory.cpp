@@ -4,18 +4,33 @@
 
 #include <algorithm>
 
+#include "datatype/reduction.hpp"
+
 namespace weft::spml {
 namespace {
 
-// What each PE tells all the others.
+// What a PE tells those of its host.
 struct Offer {
   std::array<RegionKey, areas.size()> keys;
   RegionKey watches;
-  std::uint64_t heap_alignment;
   std::uint64_t executable;
 };
 
+// What else is derived from the world's context has a count of splits in this place.
+constexpr std::uint64_t memory_names = 0;
+
 }  // namespace
+
+ContextId context_from(std::initializer_list<std::uint64_t> numbers) {
+  constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
+  std::uint64_t hash = 0;
+  for (const std::uint64_t number : numbers) {
+    hash = (hash + number + 1) * odd;
+    hash = (hash ^ hash >> 32) * odd;
+    hash ^= hash >> 29;
+  }
+  return derived_context(hash >> 3);
+}
 
 SymmetricMemory::SymmetricMemory(Transport& transport, RemoteMemory& remote, Segments* segments,
                                  const StaticData& statics, DirectMap& direct)
@@ -24,13 +39,17 @@ SymmetricMemory::SymmetricMemory(Transport& transport, RemoteMemory& remote, Seg
 SymmetricMemory::~SymmetricMemory() {
   direct_.pe_count = 0;
   for (DirectMap::Range& range : direct_.ranges) range.size = 0;
-  for (const RegionId region : exposed_) remote_.withdraw(region);
+  for (const RegionId region : {regions_[heap_area], regions_[static_area], identity_region_}) {
+    if (region != 0) remote_.withdraw(region);
+  }
 }
 
 void SymmetricMemory::connect(coll::Team& world, std::optional<std::size_t> heap_bytes) {
   const Job& job = transport_.job();
   const bool alone = job.local_peers().size() == 1;
-  const bool shares = !alone && segments_ && segments_->whole_node_shares();
+  const bool shares = !alone && segments_ && std::ranges::all_of(job.local_peers(), [&](Peer peer) {
+    return segments_->shares_with(peer);
+  });
   heap_.emplace(segments_, Heap::Options{heap_bytes, shares ? job.local_peers().size() : 1});
   if (shares && statics_.memfd >= 0) {
     Fd copy = Fd::checked(fcntl(statics_.memfd, F_DUPFD_CLOEXEC, 0), "share the program's static data");
@@ -38,47 +57,62 @@ void SymmetricMemory::connect(coll::Team& world, std::optional<std::size_t> heap
   }
 
   const std::array<Bytes, areas.size()> pages{heap_->pages(), statics_.variables};
-  Offer mine{.heap_alignment = heap_->alignment(), .executable = statics_.identity};
+  std::array<RegionKey, areas.size()> keys;
   for (const Area area : areas) {
-    mine.keys[area] = remote_.expose(pages[area]);
-    exposed_.push_back(mine.keys[area].id);
+    regions_[area] = context_from({world.context(), memory_names, area});
+    keys[area] = remote_.expose(pages[area], regions_[area]);
+    base_pages_[area] = Mapping(job.size() * sizeof(std::byte*));
+    DirectMap::Range& range = direct_.ranges[area];
+    range.base_by_pe = reinterpret_cast<std::atomic<std::byte*>*>(base_pages_[area].data());
+    range.base_by_pe[index_of(job.self())] = range.base = pages[area].data();
   }
-  const Peer first_local = job.local_peers().front();
-  if (shares && job.self() == first_local) {
-    watch_segment_ = segments_->allocate(job.size() * sizeof(Watch));
-    mine.watches = segments_->describe({watch_segment_->data(), watch_segment_->size()});
-  }
-  std::vector<Offer> offers(job.size());
-  world.allgather(Buffer::of(&mine, sizeof mine), offers.data());
-
-  Offer least = mine;
-  regions_.reserve(offers.size());
-  for (const Offer& offer : offers) {
-    least.keys[heap_area].size = std::min(least.keys[heap_area].size, offer.keys[heap_area].size);
-    least.heap_alignment = std::min(least.heap_alignment, offer.heap_alignment);
-    const bool same_executable = offer.executable == mine.executable;
-    regions_.push_back({offer.keys[heap_area].id, same_executable ? offer.keys[static_area].id : no_region});
-  }
-  heap_->open(least.keys[heap_area].size, least.heap_alignment);
-
-  place_watches(first_local, offers[index_of(first_local)].watches);
+  identity_region_ = context_from({world.context(), memory_names, areas.size()});
+  remote_.expose(std::as_writable_bytes(std::span(&statics_.identity, 1)), identity_region_);
   host_shares_.fill(alone || shares);
-  for (const Peer peer : shares ? job.local_peers() : std::span<const Peer>()) {
-    auto keys = offers[index_of(peer)].keys;
-    if (!runs_this_executable(peer)) keys[static_area].segment = 0;
-    for (const Area area : areas) host_shares_[area] &= keys[area].segment != 0;
-    if (peer != job.self()) neighbours_[peer].keys = keys;
-  }
+  shares ? meet_neighbours(world, keys) : place_watches(job.self(), {});
 
-  for (const Area area : areas) {
-    bases_[area] = std::vector<std::atomic<std::byte*>>(offers.size());
-    bases_[area][index_of(job.self())] = pages[area].data();
-    direct_.ranges[area].base = pages[area].data();
-    direct_.ranges[area].base_by_pe = bases_[area].data();
-  }
+  std::array<std::uint64_t, 4> least{pages[heap_area].size(), heap_->alignment(), statics_.identity,
+                                     ~statics_.identity};
+  const Buffer buffer = Buffer::of(least.data(), sizeof least);
+  world.allreduce(buffer, buffer, Reduction(Op::min, Element::uint64));
+  heap_->open(least[0], least[1]);
+  has_one_executable_ = least[2] == ~least[3];
   direct_.ranges[static_area].size = statics_.variables.size();
   // Only the slow path counts operations for a profile.
   direct_.pe_count = transport_.engine().profile() ? 0 : job.size();
+}
+
+void SymmetricMemory::meet_neighbours(coll::Team& world, const std::array<RegionKey, areas.size()>& keys) {
+  const Job& job = transport_.job();
+  const std::span<const Peer> local = job.local_peers();
+  Offer mine{.keys = keys, .executable = statics_.identity};
+  if (job.self() == local.front()) {
+    watch_segment_ = segments_->allocate(job.size() * sizeof(Watch));
+    mine.watches = segments_->describe({watch_segment_->data(), watch_segment_->size()});
+  }
+  const Ref<const Group> group = make_ref<Group>(std::vector(local.begin(), local.end()));
+  coll::Team host(
+      world.collectives(), group, group->rank_of(job.self()),
+      context_from({world.context(), memory_names, areas.size() + 1, std::uint64_t(local.front())}));
+  std::vector<Offer> offers(local.size());
+  host.allgather(Buffer::of(&mine, sizeof mine), offers.data());
+
+  place_watches(local.front(), offers.front().watches);
+  for (std::size_t i = 0; i < local.size(); ++i) {
+    Offer& offer = offers[i];
+    if (offer.executable != mine.executable) offer.keys[static_area].segment = 0;
+    for (const Area area : areas) host_shares_[area] &= offer.keys[area].segment != 0;
+    if (local[i] != job.self()) neighbours_[local[i]].keys = offer.keys;
+  }
+}
+
+std::uint64_t SymmetricMemory::executable_of(Peer peer) {
+  if (const auto known = executables_.find(peer); known != executables_.end()) return known->second;
+  std::uint64_t identity = 0;
+  rma::Ledger ledger(remote_, {.kind = WaitNote::Kind::memory});
+  rma::Channel& channel = ledger.to(peer);
+  channel.wait(channel.get({identity_region_, 0}, std::as_writable_bytes(std::span(&identity, 1))));
+  return executables_[peer] = identity;
 }
 
 std::optional<Location> SymmetricMemory::find(const void* address, std::size_t bytes) const {
@@ -94,7 +128,7 @@ bool SymmetricMemory::is_constant(const void* address, std::size_t bytes) const 
   return fits(reinterpret_cast<std::uintptr_t>(address) - start, bytes, statics_.constants.size());
 }
 
-bool SymmetricMemory::is_symmetric(const void* address, Peer peer) const {
+bool SymmetricMemory::is_symmetric(const void* address, Peer peer) {
   const auto location = find(address, 1);
   if (location && location->area == heap_area) return true;
   return (location || is_constant(address, 1)) && runs_this_executable(peer);
@@ -127,25 +161,26 @@ void SymmetricMemory::require_readable(const char* argument, const void* address
 }
 
 Target SymmetricMemory::reach(Location location, Peer peer) {
-  const RegionId region = regions_[index_of(peer)][location.area];
-  if (region == no_region) {
+  if (location.area == static_area && !runs_this_executable(peer)) {
     fail(Errc::invalid, "static variable %p is not symmetric with PE %d, which runs another executable",
          static_cast<void*>(statics_.variables.data() + location.offset), index_of(peer));
   }
   std::byte* base = map(location.area, peer);
-  return {base ? base + location.offset : nullptr, {peer, region, location.offset}};
+  return {base ? base + location.offset : nullptr,
+          peer,
+          {regions_[location.area], static_cast<std::int64_t>(location.offset)}};
 }
 
 Target SymmetricMemory::reach(const char* argument, const void* address, std::size_t bytes, Peer peer,
                               Access access) {
   // Every PE of this executable has the same constants.
   if (access == Access::read && is_constant(address, bytes) && is_symmetric(address, peer))
-    return {static_cast<std::byte*>(const_cast<void*>(address)), {peer}};
+    return {static_cast<std::byte*>(const_cast<void*>(address)), peer};
   return reach(locate(argument, address, bytes), peer);
 }
 
 std::byte* SymmetricMemory::map(Area area, Peer peer) {
-  std::atomic<std::byte*>& base = bases_[area][index_of(peer)];
+  std::atomic<std::byte*>& base = direct_.ranges[area].base_by_pe[index_of(peer)];
   if (std::byte* known = base.load(std::memory_order_relaxed)) return known;
   const auto found = neighbours_.find(peer);
   if (found == neighbours_.end() || found->second.keys[area].segment == 0) return nullptr;
@@ -175,7 +210,7 @@ void SymmetricMemory::place_watches(Peer owner, const RegionKey& key) {
     watch_pages_ = std::move(shared.pages);
   }
   if (!watches) {
-    watch_pages_ = Mapping(regions_.size() * sizeof(Watch));
+    watch_pages_ = Mapping(transport_.job().size() * sizeof(Watch));
     watches = watch_pages_.data();
   }
   direct_.watches = reinterpret_cast<Watch*>(watches);

@@ -2,6 +2,7 @@
 // Everything here needs the engine held.
 #pragma once
 
+#include <initializer_list>
 #include <unordered_map>
 #include <vector>
 
@@ -11,6 +12,9 @@
 #include "transport/remote_memory.hpp"
 
 namespace weft::spml {
+
+// A context or a region's name that PEs work out alone, from numbers that together name one thing.
+ContextId context_from(std::initializer_list<std::uint64_t> numbers);
 
 // The global variables of the executable.
 struct StaticData {
@@ -30,8 +34,9 @@ struct Location {
 
 // One PE's copy of an object.
 struct Target {
-  std::byte* mapped;  // null if only `remote` reaches it
-  RemoteAddress remote;
+  std::byte* mapped;  // null if only a channel reaches it
+  Peer peer;
+  rma::Place place;
 };
 
 enum class Access : bool { read, write };
@@ -44,7 +49,7 @@ class SymmetricMemory {
   SymmetricMemory(const SymmetricMemory&) = delete;
   ~SymmetricMemory();
 
-  // Collective. Makes the heap, and tells every PE how to reach this one.
+  // Collective. Makes the heap and exposes it. Its work does not grow with the PEs of other hosts.
   void connect(coll::Team& world, std::optional<std::size_t> heap_bytes);
 
   Transport& transport() const { return transport_; }
@@ -62,8 +67,11 @@ class SymmetricMemory {
   // Whether some memory of another PE can be mapped.
   bool is_neighbour(Peer peer) const { return neighbours_.contains(peer); }
 
-  bool runs_this_executable(Peer peer) const { return regions_[index_of(peer)][static_area] != no_region; }
-  bool is_symmetric(const void* address, Peer peer) const;
+  // In a job of several executables, the first question about a PE waits for its answer.
+  bool runs_this_executable(Peer peer) {
+    return has_one_executable_ || executable_of(peer) == statics_.identity;
+  }
+  bool is_symmetric(const void* address, Peer peer);
   // These throw if the bytes are not symmetric. `argument` names the address for that message.
   Location locate(const char* argument, const void* address, std::size_t bytes) const;
   Location locate_word(const char* argument, const void* address, std::size_t width) const;
@@ -87,14 +95,14 @@ class SymmetricMemory {
   void wake_if_watched(const void* address, std::size_t bytes, Peer peer) const;
 
  private:
-  static constexpr RegionId no_region = ~RegionId{0};
-
   struct Neighbour {
     std::array<RegionKey, areas.size()> keys;  // the segment becomes 0 once mapping has been tried
     std::array<PeerMapping, areas.size()> mappings;
     Link* link = nullptr;  // set before any mapping is used
   };
 
+  void meet_neighbours(coll::Team& world, const std::array<RegionKey, areas.size()>& keys);
+  std::uint64_t executable_of(Peer peer);
   std::optional<Location> find(const void* address, std::size_t bytes) const;
   bool is_constant(const void* address, std::size_t bytes) const;
   std::byte* map(Area area, Peer peer);
@@ -108,9 +116,11 @@ class SymmetricMemory {
   DirectMap& direct_;
   std::optional<Heap> heap_;
   std::unique_ptr<Segment> static_segment_;
-  std::vector<RegionId> exposed_;
-  std::vector<std::array<RegionId, areas.size()>> regions_;  // by PE
-  std::array<std::vector<std::atomic<std::byte*>>, areas.size()> bases_;
+  std::array<RegionId, areas.size()> regions_{};  // the same on every PE, as is the next
+  RegionId identity_region_ = 0;
+  bool has_one_executable_ = true;
+  std::unordered_map<Peer, std::uint64_t> executables_;
+  std::array<Mapping, areas.size()> base_pages_;  // behind the DirectMap, and untouched but for neighbours
   std::unordered_map<Peer, Neighbour> neighbours_;
   std::array<bool, areas.size()> host_shares_{};
   std::unique_ptr<Segment> watch_segment_;  // the host's first PE has this, and the others map it

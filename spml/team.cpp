@@ -30,17 +30,6 @@ Rank Triplet::position_of(Rank rank) const {
   return position > 0 && position < size ? position : Group::absent;
 }
 
-ContextId context_from(std::initializer_list<std::uint64_t> numbers) {
-  constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
-  std::uint64_t hash = 0;
-  for (const std::uint64_t number : numbers) {
-    hash = (hash + number + 1) * odd;
-    hash = (hash ^ hash >> 32) * odd;
-    hash ^= hash >> 29;
-  }
-  return derived_context(hash >> 3);
-}
-
 Team::Team(SymmetricMemory& memory, coll::Collectives& collectives, const Ref<const Group>& group,
            ContextId context, std::string name)
     : memory_(memory),

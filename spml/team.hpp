@@ -1,7 +1,6 @@
 // A set of PEs, and OpenSHMEM's collectives on it. Everything here needs the engine held.
 #pragma once
 
-#include <initializer_list>
 #include <memory>
 #include <string>
 
@@ -21,9 +20,6 @@ struct Triplet {
   int stride;
   int size;
 };
-
-// A context that PEs work out alone, from numbers that together name one team.
-ContextId context_from(std::initializer_list<std::uint64_t> numbers);
 
 // The operands of a collective. `count` elements are one PE's share.
 struct Operands {

@@ -1,31 +1,35 @@
-// Put, get, atomics and flush on regions that are not mapped here. No operation needs a call from its target.
+// One-sided access to memory that is not mapped here: what all the windows, contexts and files of a process
+// share. They post through a ledger each (rma/ledger.hpp). No operation needs a call from its target.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <vector>
+#include <functional>
+#include <list>
+#include <unordered_map>
 
-#include "transport/atomic.hpp"
-#include "transport/region.hpp"
 #include "transport/region_server.hpp"
+#include "transport/rma/ledger.hpp"
 #include "transport/segments.hpp"
-#include "transport/transport.hpp"
 
 namespace weft {
 
-// Counts operations that have not finished. It must stay where it is until they have.
 struct Pending {
-  bool done() const { return count == 0; }
-  void finish_one(Errc result, Peer peer) {
-    --count;
-    if (result != Errc::ok) failed_peer = peer;
+  bool done() const {
+    std::erase_if(open, [&](const auto& one) {
+      if (one.transport->failed(one.channel->peer())) failed_peer = one.channel->peer();
+      return one.channel->is_done(one.ticket);
+    });
+    return open.empty();
   }
 
-  std::size_t count = 0;
-  Peer failed_peer = Peer::none;  // set if any of them ended with its peer's failure
+  struct Open {
+    Transport* transport;
+    rma::Channel* channel;
+    rma::Ticket ticket;
+  };
+  mutable std::vector<Open> open;
+  mutable Peer failed_peer = Peer::none;
 };
 
-// `count` blocks of `block_bytes`, whose starts lie a stride apart at each end.
 struct Strides {
   std::size_t count;
   std::size_t block_bytes;
@@ -33,69 +37,92 @@ struct Strides {
   std::ptrdiff_t remote_stride_bytes;
 };
 
-// Operations to one peer are applied in the order they were posted, among the transport's other messages.
-// Small puts and atomics that fetch nothing are batched. Posts may wait for room, so handlers must not make
-// them. Each counts in `pending` until its local buffer is free or filled, which for a small put is at once.
 class RemoteMemory {
  public:
   RemoteMemory(Transport& transport, Segments* segments);
-  ~RemoteMemory();
+  RemoteMemory(const RemoteMemory&) = delete;
 
-  // Lets peers reach a range, which stays valid until withdraw().
-  RegionKey expose(Bytes range);
+  Transport& transport() const { return transport_; }
+  rma::RegionServer& regions() { return server_; }
+
+  // Lets peers reach a range, which stays valid until withdraw(). A region that many ranks have may take an
+  // even `name` that they agree on, such as a context, and they then need no keys.
+  RegionKey expose(Bytes range, RegionId name = 0, rma::RegionOwner* owner = nullptr);
   void withdraw(RegionId region);
-  // For handlers: the local address of part of a region. Throws Errc::protocol if there is no such part.
-  std::byte* resolve(RegionId region, std::uint64_t offset, std::uint64_t size) {
-    return server_.resolve(region, offset, size);
-  }
-
-  void put(const RemoteAddress& to, ConstBytes data, Pending& pending);
-  void get(const RemoteAddress& from, Bytes data, Pending& pending);
-  void put_strided(const RemoteAddress& to, const std::byte* data, const Strides& strides, Pending& pending);
-  void get_strided(const RemoteAddress& from, std::byte* data, const Strides& strides, Pending& pending);
-  // `old_value`, unless null, receives atomic.width bytes.
-  void atomic(const RemoteAddress& word, const Atomic& atomic, void* old_value, Pending& pending);
-
-  // Makes the next flush of a peer cover a message that the caller sent through the transport itself.
-  void cover(Peer peer);
-  // Counts in `pending` until the peer has applied everything posted so far. It sends nothing to a peer that
-  // is known to have, nor when the reply to a get or fetch will prove it.
-  void flush(Peer peer, Pending& pending);
-  void flush_all(Pending& pending);
-  // Whether no peer has anything left to apply. Unlike the rest, this needs no engine.
-  bool all_applied() const { return unsettled_count_.load(std::memory_order_acquire) == 0; }
-  // Whether this peer has; until it has, a store through a mapping could overtake what was posted.
-  bool applied(Peer peer) const;
-
-  // Waits for `pending`, and throws the cause if a peer failed.
-  void wait(Pending& pending, const WaitNote& note);
 
   // For a network whose card reaches memory. `pinned` says whether any of a range's pages must stay as they
   // are.
-  const RegionServer& regions() const { return server_; }
   void set_card_hooks(std::function<void(RegionId)> withdrawn, std::function<bool(ConstBytes)> pinned);
   void finish_direct(Peer peer);
 
- private:
-  struct Awaited;
-  struct Channel;
+  // The former interface, on a ledger of its own, for callers that have yet to move.
+  void put(const RemoteAddress& to, ConstBytes data, Pending& pending) {
+    track(to.peer, common_.to(to.peer).put({to.region, std::int64_t(to.offset)}, data), pending);
+  }
+  void get(const RemoteAddress& from, Bytes data, Pending& pending) {
+    track(from.peer, common_.to(from.peer).get({from.region, std::int64_t(from.offset)}, data), pending);
+  }
+  void put_strided(RemoteAddress to, const std::byte* data, const Strides& s, Pending& pending) {
+    for (std::size_t i = 0; i < s.count;
+         ++i, to.offset += s.remote_stride_bytes, data += s.local_stride_bytes)
+      put(to, {data, s.block_bytes}, pending);
+  }
+  void get_strided(RemoteAddress at, std::byte* data, const Strides& s, Pending& pending) {
+    for (std::size_t i = 0; i < s.count;
+         ++i, at.offset += s.remote_stride_bytes, data += s.local_stride_bytes)
+      get(at, {data, s.block_bytes}, pending);
+  }
+  void atomic(const RemoteAddress& word, const Atomic& atomic, void* old, Pending& pending) {
+    track(word.peer, common_.to(word.peer).atomic({word.region, std::int64_t(word.offset)}, atomic, old),
+          pending);
+  }
+  void flush(Peer peer, Pending& pending) {
+    track(peer, common_.to(peer).flush(rma::Where::target), pending);
+  }
+  void flush_all(Pending& pending) {
+    for (const rma::Channel* channel : common_.unsettled()) flush(channel->peer(), pending);
+  }
+  bool all_applied() const { return common_.is_settled(); }
+  void wait(Pending& pending, const WaitNote& note) {
+    transport_.engine().wait([&] { return pending.done(); }, note);
+    if (pending.failed_peer != Peer::none)
+      throw transport_.failure(std::exchange(pending.failed_peer, Peer::none));
+  }
 
-  Channel& channel(Peer peer);
-  // Counts one more operation to a peer; or returns null, and tells `pending`, if the peer has failed.
-  Channel* begin(Peer peer, std::size_t bytes, Pending& pending);
-  void ask(Channel& to, Kind kind, ConstBytes request, const Awaited& awaited);
-  bool try_direct(Channel& to, const DirectAccess& access, Pending& pending);
-  void wait_for_room(Peer peer);
+ private:
+  friend class rma::Channel;
+
+  void track(Peer peer, rma::Ticket ticket, Pending& pending) {
+    if (ticket != 0) pending.open.push_back({&transport_, &common_.to(peer), ticket});
+  }
+
+  // What is under way names its channel by id, since it may outlast it.
+  rma::ChannelId enrol(rma::Channel& channel);
+  void forget(rma::ChannelId id);
+  rma::Channel* find(rma::ChannelId id);
+  rma::Channel* addressee(Peer from, const rma::Reply& reply);
+  void finish(rma::ChannelId id, rma::Ticket ticket);
+  void expect_direct(Peer peer, rma::ChannelId id, rma::Ticket ticket) {
+    direct_[peer].emplace_back(id, ticket);
+  }
+  // Where a read that only proves a write may land.
+  std::byte* scratch() { return &scratch_; }
+
   void on_reply(Peer from, ConstBytes message);
-  void on_failure(Peer peer);
+  Sink* on_long_answer(Peer from, ConstBytes header, std::size_t size);
+  void on_failure(Peer lost);
 
   Transport& transport_;
-  RegionServer server_;
+  rma::RegionServer server_;
   Segments* segments_;
   std::function<void(RegionId)> on_withdrawn_;
-  std::vector<std::unique_ptr<Channel>> channels_;  // by peer
-  std::vector<Channel*> unflushed_;
-  std::atomic<std::size_t> unsettled_count_ = 0;
+  RegionId regions_made_ = 0;
+  std::unordered_map<rma::ChannelId, rma::Channel*> channels_;
+  rma::Channel* latest_ = nullptr;
+  rma::ChannelId channels_made_ = 0;
+  std::unordered_map<Peer, std::list<std::pair<rma::ChannelId, rma::Ticket>>> direct_;  // with the card
+  std::byte scratch_{};
+  rma::Ledger common_{*this, {.kind = WaitNote::Kind::memory}};
 };
 
 }  // namespace weft

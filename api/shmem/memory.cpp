@@ -59,13 +59,13 @@ WEFT_SHMEM(void*, shmem_team_ptr, shmem_team_t team, const void* dest, int pe) {
 }
 
 WEFT_SHMEM(int, shmem_pe_accessible, int pe) {
-  return checked(Site{}, [&](Spml& spml) {
+  return guarded(Site{}, [&](Spml& spml) {
     return pe >= 0 && pe < spml.world().size() && spml.memory().runs_this_executable(Peer{pe});
   });
 }
 
 WEFT_SHMEM(int, shmem_addr_accessible, const void* addr, int pe) {
-  return checked(Site{}, [&](Spml& spml) {
+  return guarded(Site{}, [&](Spml& spml) {
     return pe >= 0 && pe < spml.world().size() && spml.memory().is_symmetric(addr, Peer{pe});
   });
 }

@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "api/shmem/entry.hpp"
-#include "datatype/datatype.hpp"
+#include "runtime/runs.hpp"
 
 namespace weft::shmem {
 namespace {
@@ -33,6 +33,7 @@ template <Completion completion>
   const std::byte* mapped = direct_map.find(source, bytes, site.world_pe(pe));
   if (!mapped || !dest) return get_slowly(dest, source, bytes, pe, site, completion);
   copy_bytes(dest, mapped, bytes);
+  spml::order_loads();
 }
 
 // Single values stay in registers on the fast path.
@@ -117,6 +118,7 @@ ptrdiff_t stride_in_bytes(ptrdiff_t stride, size_t width) {
     return on_context(site, [&](spml::Context& context) { context.get_strided(dest, source, strides, pe); });
   copy_strided(dest, strides.local_stride_bytes, mapped + footprint.lead_bytes, strides.remote_stride_bytes,
                nblocks, strides.block_bytes);
+  spml::order_loads();
 }
 
 [[gnu::noinline]] void put_and_signal(Site site, void* dest, const void* source, size_t bytes,

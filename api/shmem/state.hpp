@@ -3,6 +3,8 @@
 
 #include <pshmem.h>
 
+#include <unordered_set>
+
 #include "api/process.hpp"
 #include "api/shmem/handles.hpp"
 #include "spml/spml.hpp"
@@ -15,6 +17,7 @@ using spml::Spml;
 struct MadeTeam {
   std::unique_ptr<spml::Team> team;
   shmem_team_config_t config;
+  std::unordered_set<shmem_ctx_t> contexts;
 };
 
 struct MadeContext {

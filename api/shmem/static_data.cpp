@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +15,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+
+#include "runtime/system.hpp"
 
 namespace weft::shmem {
 namespace {
@@ -188,7 +189,7 @@ void install_snapshot_in_child() {
 
 // Where this gives up, other PEs reach the variables by messages.
 [[gnu::constructor]] void share_static_data() {
-  if (!__libc_single_threaded || !std::getenv("PMIX_RANK") || !program_uses_openshmem()) return;
+  if (!is_single_threaded() || !std::getenv("PMIX_RANK") || !program_uses_openshmem()) return;
   const Executable executable = find_executable();
   const Bytes variables = executable.variables;
   rlimit file_limit{};

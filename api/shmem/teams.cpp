@@ -49,6 +49,7 @@ int create_context(Site site, shmem_team_t team, long options, shmem_ctx_t* ctx)
     const bool known = (options & ~(SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE)) == 0;
     if (team == SHMEM_TEAM_INVALID || !known || made_contexts.room() == 0) return refused;
     *ctx = made_contexts.add(std::make_unique<MadeContext>(spml, team, team_of(spml, team)));
+    if (MadeTeam* made = made_teams.find(team)) made->contexts.insert(*ctx);
     return 0;
   });
 }
@@ -56,6 +57,7 @@ int create_context(Site site, shmem_team_t team, long options, shmem_ctx_t* ctx)
 void destroy_context(shmem_ctx_t ctx, spml::Context& context) {
   context.quiet();
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (MadeTeam* made = made_teams.find(made_contexts.find(ctx)->team)) made->contexts.erase(ctx);
   made_contexts.remove(ctx);
 }
 
@@ -147,10 +149,9 @@ WEFT_SHMEM(void, shmem_team_destroy, shmem_team_t team) {
   guarded(Site{}, [&](Spml& spml) {
     if (team == SHMEM_TEAM_INVALID) return;
     const char* name = team_of(spml, team).members().name;
-    if (!made_teams.find(team)) fail(Errc::invalid, "%s cannot be destroyed", name);
-    made_contexts.for_each([&](shmem_ctx_t ctx, MadeContext& made) {
-      if (made.team == team) destroy_context(ctx, made.context);
-    });
+    MadeTeam* made = made_teams.find(team);
+    if (!made) fail(Errc::invalid, "%s cannot be destroyed", name);
+    for (shmem_ctx_t ctx : std::exchange(made->contexts, {})) destroy_context(ctx, context_of(spml, ctx));
     made_teams.remove(team);
   });
 }

@@ -12,9 +12,9 @@ TEST(WindowCost, LockPutAndUnlockTakeOneRoundTrip) {
     for (const LockMode mode : {LockMode::exclusive, LockMode::shared}) {
       const auto value = static_cast<std::int64_t>(mode);
       const SimTraffic cost = sim.cost_of([&](SimWindow& mine) {
-        mine.window.lock(1, mode, false);
+        mine.window.passive().lock(1, mode, false);
         mine.put({1, 3}, {value});
-        mine.window.unlock(1);
+        mine.window.passive().unlock(1);
         EXPECT_EQ(sim.windows[1]->cells[3], value);
       });
       EXPECT_EQ(cost.rounds, 2U);
@@ -26,30 +26,30 @@ TEST(WindowCost, LockPutAndUnlockTakeOneRoundTrip) {
 TEST(WindowCost, FetchAndFlushTakeOneMessageEachWay) {
   for (const Flavour flavour : flavours) {
     WindowSim sim(calm(2), flavour, 8);
-    sim.cost_of([](SimWindow& mine) { mine.window.lock_all(false); });
+    sim.cost_of([](SimWindow& mine) { mine.window.passive().lock_all(false); });
     for (std::int64_t turn = 0; turn < 3; ++turn) {
       const SimTraffic cost = sim.cost_of([&](SimWindow& mine) {
         Values old(1);
         mine.issue(Action::get_accumulate, Op::sum, {1, 0}, Values{1}, old);
-        mine.window.flush(1, Where::target);
+        mine.window.passive().flush(1, Where::target);
         EXPECT_EQ(old[0], turn);
       });
       EXPECT_EQ(cost.rounds, 2U);
       EXPECT_EQ(cost.messages, turn == 0 ? 2U : 1U) << "only the first also asks for the lock";
       EXPECT_EQ(sim.rank(1).traffic.messages, 1U);
     }
-    EXPECT_EQ(sim.cost_of([](SimWindow& mine) { mine.window.unlock_all(); }).rounds, 0U);
+    EXPECT_EQ(sim.cost_of([](SimWindow& mine) { mine.window.passive().unlock_all(); }).rounds, 0U);
   }
 }
 
 TEST(WindowCost, UntouchedRanksHearNothing) {
   WindowSim sim(calm(6), Flavour::created, 8);
   sim.cost_of([](SimWindow& mine) {
-    mine.window.lock_all(false);
+    mine.window.passive().lock_all(false);
     mine.put({4, 0}, {7});
-    for (Rank rank = 0; rank < 6; ++rank) mine.window.flush(rank, Where::target);
-    mine.window.flush_all(Where::target);
-    mine.window.unlock_all();
+    for (Rank rank = 0; rank < 6; ++rank) mine.window.passive().flush(rank, Where::target);
+    mine.window.passive().flush_all(Where::target);
+    mine.window.passive().unlock_all();
   });
   for (const Rank rank : {1, 2, 3, 5}) EXPECT_EQ(sim.rank(rank).traffic.rounds, 0U) << rank;
   EXPECT_EQ(sim.rank(4).traffic.messages, 1U) << "a second flush of an idle target asks nothing";
@@ -59,12 +59,12 @@ TEST(WindowCost, AssertionsSaveTheirMessages) {
   WindowSim sim(calm(2), Flavour::created, 8);
   const Rank other[] = {1};
   const SimTraffic cost = sim.cost_of([&](SimWindow& mine) {
-    mine.window.lock(1, LockMode::exclusive, true);
-    mine.window.unlock(1);
-    mine.window.fence(false, false);
-    mine.window.post({1}, true);
-    mine.window.start(other, true);
-    mine.window.complete();
+    mine.window.passive().lock(1, LockMode::exclusive, true);
+    mine.window.passive().unlock(1);
+    mine.window.active().fence(false, false);
+    mine.window.active().post({1}, true);
+    mine.window.active().start(other, true);
+    mine.window.active().complete();
   });
   EXPECT_EQ(cost.messages, 1U) << "the end of the access epoch is all that must be told";
 }
@@ -75,10 +75,10 @@ TEST(WindowCost, StridedTransfersTakeFewMessages) {
   std::iota(sent.begin(), sent.end(), 1);
   const SimTraffic cost = sim.cost_of([&](SimWindow& mine) {
     Values back(sent.size());
-    mine.window.lock(1, LockMode::shared, false);
+    mine.window.passive().lock(1, LockMode::shared, false);
     mine.put({1, 0, 8}, sent);
     mine.get({1, 0, 8}, back);
-    mine.window.unlock(1);
+    mine.window.passive().unlock(1);
     EXPECT_EQ(back, sent);
   });
   EXPECT_LE(cost.messages, 12U);
@@ -89,7 +89,7 @@ TEST(WindowCost, StridedTransfersTakeFewMessages) {
 void hold(SimWindow& mine, Rank rank) {
   Values ignored(1);
   mine.get({rank, 0}, ignored);
-  mine.window.flush(rank, Where::target);
+  mine.window.passive().flush(rank, Where::target);
 }
 
 TEST(WindowLocks, AreGrantedInTheOrderAskedWhateverTheirKind) {
@@ -101,11 +101,12 @@ TEST(WindowLocks, AreGrantedInTheOrderAskedWhateverTheirKind) {
     sim.each([&](SimRank& me, SimWindow& mine) {
       const auto place = std::find(arrivals.begin(), arrivals.end(), me.rank) - arrivals.begin();
       serve_for(me, 10 * place);
-      mine.window.lock(0, (place % 2 == 0) == readers_first ? LockMode::shared : LockMode::exclusive, false);
+      mine.window.passive().lock(
+          0, (place % 2 == 0) == readers_first ? LockMode::shared : LockMode::exclusive, false);
       hold(mine, 0);
       grants.push_back(me.rank);
       serve_for(me, 100);
-      mine.window.unlock(0);
+      mine.window.passive().unlock(0);
     });
     EXPECT_EQ(grants, arrivals);
   }
@@ -119,21 +120,21 @@ TEST(WindowLocks, LockAllPassesAQueuedWriterButNotAHoldingOne) {
     serve_for(me, 20 * me.rank);
     if (me.rank == 3) {
       for (const char* event : {"passed", "waited"}) {
-        mine.window.lock_all(false);
+        mine.window.passive().lock_all(false);
         hold(mine, 0);
         events.emplace_back(event);
-        mine.window.unlock_all();
+        mine.window.passive().unlock_all();
         me.engine.wait([&] { return events.size() >= 3; });
       }
       return;
     }
-    mine.window.lock(0, me.rank == 1 ? LockMode::shared : LockMode::exclusive, false);
+    mine.window.passive().lock(0, me.rank == 1 ? LockMode::shared : LockMode::exclusive, false);
     hold(mine, 0);
     events.emplace_back(me.rank == 1 ? "reads" : "writes");
     me.engine.wait([&] { return events.size() >= 2; });
     serve_for(me, 50);
     if (me.rank == 2) events.emplace_back("wrote");
-    mine.window.unlock(0);
+    mine.window.passive().unlock(0);
   });
   EXPECT_EQ(events, (std::vector<std::string>{"reads", "passed", "writes", "wrote", "waited"}));
 }
@@ -141,15 +142,15 @@ TEST(WindowLocks, LockAllPassesAQueuedWriterButNotAHoldingOne) {
 TEST(WindowLocks, ParkedDataNeitherLandsEarlyNorBlocksTheConnection) {
   WindowSim sim(calm(2), Flavour::created, 1);
   sim.each([&](SimRank& me, SimWindow& mine) {
-    if (me.rank == 1) mine.window.lock(1, LockMode::exclusive, false);
+    if (me.rank == 1) mine.window.passive().lock(1, LockMode::exclusive, false);
     mine.team.barrier();
     if (me.rank == 0) {
-      mine.window.lock(1, LockMode::exclusive, false);
+      mine.window.passive().lock(1, LockMode::exclusive, false);
       mine.put({1, 0}, {5});
     }
     mine.team.barrier();
     EXPECT_EQ(mine.cells[0], 0);
-    mine.window.unlock(1);
+    mine.window.passive().unlock(1);
   });
   EXPECT_EQ(sim.windows[1]->cells[0], 5);
 }
@@ -159,12 +160,12 @@ TEST(WindowLocks, TakenInOneOrderNeverDeadlock) {
     WindowSim sim({.ranks = 4, .seed = seed}, Flavour::created, 1);
     sim.each([&](SimRank& me, SimWindow& mine) {
       for (int turn = 0; turn < 5; ++turn) {
-        for (const Rank rank : {0, 1}) mine.window.lock(rank, LockMode::exclusive, false);
+        for (const Rank rank : {0, 1}) mine.window.passive().lock(rank, LockMode::exclusive, false);
         for (const Rank rank : {me.rank % 2, 1 - me.rank % 2}) {
           hold(mine, rank);
           mine.add({rank, 0}, {1});
         }
-        for (const Rank rank : {0, 1}) mine.window.unlock(rank);
+        for (const Rank rank : {0, 1}) mine.window.passive().unlock(rank);
       }
     });
     EXPECT_EQ(sim.windows[0]->cells[0] + sim.windows[1]->cells[0], 40);
@@ -172,34 +173,46 @@ TEST(WindowLocks, TakenInOneOrderNeverDeadlock) {
 }
 
 TEST(WindowWire, NonsenseFailsItsSenderAndTouchesNothing) {
+  using Wire = rma::Action;
   const osc::Operation sum{Action::accumulate, Op::sum, Element::int64};
   const struct {
-    osc::Request request;
+    Wire action;
+    std::uint16_t bytes;
+    std::uint8_t run_count;
     std::vector<weft::Run> runs;
+    std::optional<osc::Operation> operation;
     std::size_t operand_bytes;
   } cases[] = {
-      {{0, 0, {Action::put}, LockMode::none, 8, 0}, {}, 4},
-      {{0, 0, {Action::get}, LockMode::none, 60000, 0}, {}, 0},
-      {{0, 0, {Action::put}, LockMode::none, 8, 1}, {{0, 8, 2, 8}}, 8},
-      {{0, 0, {Action::put}, LockMode::none, 24, 1}, {{0, INT64_MAX, 3, 8}}, 24},
-      {{0, 0, {Action::put}, LockMode::none, 8, 9000}, {}, 8},
-      {{0, 0, sum, LockMode::none, 12, 0}, {}, 12},
-      {{0, 0, {Action::accumulate, Op::max_loc, Element::int64}, LockMode::none, 8, 0}, {}, 8},
-      {{0, 0, {Action::accumulate, Op::sum, Element{200}}, LockMode::none, 8, 0}, {}, 8},
-      {{0, 0, {Action::unlock}, LockMode::exclusive, 0, 0}, {}, 0},
-      {{0, 0, {Action::lock}, LockMode{9}, 0, 0}, {}, 0},
-      {{0, 0, {Action{77}}, LockMode::none, 0, 0}, {}, 0},
+      {Wire::get, 60000, 0, {}, {}, 0},
+      {Wire::long_get, 0, 0, {}, {}, 4},
+      {Wire::put, 8, 1, {{0, 8, 2, 8}}, {}, 8},
+      {Wire::put, 16, 1, {{0, 8, 2, 8}}, {}, 8},
+      {Wire::put, 24, 1, {{0, INT64_MAX, 3, 8}}, {}, 24},
+      {Wire::put, 8, 255, {}, {}, 8},
+      {Wire::update, 2, 0, {}, {}, sizeof(rma::Update)},
+      {Wire::fetch, 8, 0, {}, {}, sizeof(rma::Update)},
+      {Wire::accumulate, 12, 0, {}, sum, 12},
+      {Wire::accumulate, 8, 0, {}, sum, 4},
+      {Wire::fetch_accumulate, 8, 0, {}, sum, 8},
+      {Wire::accumulate, 8, 0, {}, {{Action::put}}, 8},
+      {Wire::accumulate, 8, 0, {}, {{Action::accumulate, Op::max_loc, Element::int64}}, 8},
+      {Wire::accumulate, 8, 0, {}, {{Action::accumulate, Op::sum, Element{200}}}, 8},
+      {Wire::unlock, 0, 0, {}, {}, 1},
+      {Wire::lock, 0, 0, {}, {{Action{9}}}, 0},
+      {Wire{77}, 0, 0, {}, {}, 0},
   };
   for (const auto& bad : cases) {
     WindowSim sim(calm(2), Flavour::created, 8);
     sim.each([&](SimRank& me, SimWindow& mine) {
       if (me.rank == 1) return me.engine.wait([&] { return me.transport.failed(Peer{0}); });
-      osc::Request request = bad.request;
-      request.window = mine.window.note(Peer::none).context;
-      const ConstBytes runs = std::as_bytes(std::span(bad.runs));
-      std::vector<std::byte> body(runs.begin(), runs.end());
+      const rma::Request request{
+          mine.window.note(Peer::none).context, 0, 0, bad.bytes, bad.run_count, bad.action};
+      std::vector<std::byte> body;
+      const auto append = [&](ConstBytes bytes) { body.insert(body.end(), bytes.begin(), bytes.end()); };
+      append(std::as_bytes(std::span(bad.runs)));
+      if (bad.operation) append(bytes_of(osc::AccumulateDetails{*bad.operation}));
       body.resize(body.size() + bad.operand_bytes, std::byte{1});
-      me.transport.send(Peer{1}, osc::request_kind, bytes_of(request), body);
+      me.transport.send(Peer{1}, rma::request_kind, bytes_of(request), body);
     });
     EXPECT_EQ(sim.windows[1]->own_cells, Values(8)) << "case " << &bad - cases;
   }

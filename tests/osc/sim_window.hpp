@@ -14,7 +14,7 @@ namespace weft::test {
 using osc::Action;
 using osc::Flavour;
 using osc::LockMode;
-using Where = osc::Window::Where;
+using rma::Where;
 using Values = std::vector<std::int64_t>;
 
 inline constexpr Flavour flavours[] = {Flavour::created, Flavour::allocated, Flavour::dynamic};
@@ -55,20 +55,20 @@ struct SimWindow {
     team.allgather(Buffer::of(&cells, sizeof(cells)), addresses.data());
   }
 
-  void issue(Action action, Op op, const Cells& where, std::span<const std::int64_t> operand,
-             std::span<std::int64_t> result, osc::Completion* completion = nullptr) {
+  osc::Receipt issue(Action action, Op op, const Cells& where, std::span<const std::int64_t> operand,
+                     std::span<std::int64_t> result, bool has_request = false) {
     const std::size_t count = std::max(operand.size(), result.size());
     const auto type = Datatype::strided(*Datatype::basic(Element::int64), count, 8 * where.stride);
     const std::int64_t displacement = (addresses.empty() ? 0 : addresses[where.rank]) + 8 * where.first;
-    window.perform({{action, op, Element::int64},
-                    where.rank,
-                    displacement,
-                    type.get(),
-                    1,
-                    8 * count,
-                    Buffer::of(operand.data(), operand.size_bytes()),
-                    Buffer::of(result.data(), result.size_bytes()),
-                    completion});
+    return window.perform({{action, op, Element::int64},
+                           where.rank,
+                           displacement,
+                           type.get(),
+                           1,
+                           8 * count,
+                           Buffer::of(operand.data(), operand.size_bytes()),
+                           Buffer::of(result.data(), result.size_bytes()),
+                           has_request});
   }
   void put(const Cells& to, const Values& values) { issue(Action::put, Op::replace, to, values, {}); }
   void get(const Cells& from, Values& values) { issue(Action::get, Op::replace, from, {}, values); }

@@ -100,12 +100,12 @@ class Workload {
 
   void put_and_get_back(SimRank& me, SimWindow& mine, Rank target) {
     Exchange& exchange = write_slice(me, mine, target, Action::put);
-    sim_.random(2) == 0 ? mine.window.flush(target, Where::target) : mine.window.flush_all(Where::target);
-    const Ref<osc::Completion> request = make_ref<osc::Completion>();
-    mine.issue(Action::get, Op::replace, exchange.cells, {}, exchange.fetched, request.get());
-    if (sim_.random(2) == 0) mine.window.flush(target, Where::origin);
-    me.engine.wait([&] { return request->pending.done(); });
-    mine.window.check(*request, target);
+    sim_.random(2) == 0 ? mine.window.passive().flush(target, Where::target)
+                        : mine.window.passive().flush_all(Where::target);
+    const osc::Receipt request =
+        mine.issue(Action::get, Op::replace, exchange.cells, {}, exchange.fetched, true);
+    if (sim_.random(2) == 0) mine.window.passive().flush(target, Where::origin);
+    if (request.channel) request.channel->wait(request.ticket);
     expect_equal(exchange.fetched, exchange.sent);
   }
 
@@ -113,7 +113,7 @@ class Workload {
   void swap_twice(SimRank& me, SimWindow& mine, Rank target) {
     const Exchange& first = write_slice(me, mine, target, Action::get_accumulate);
     const Exchange& second = write_slice(me, mine, target, Action::get_accumulate);
-    mine.window.flush_all(Where::origin);
+    mine.window.passive().flush_all(Where::origin);
     expect_equal(first.fetched, first.expected);
     expect_equal(second.fetched, second.expected);
   }
@@ -121,7 +121,7 @@ class Workload {
   void use_guarded_cells(SimRank& me, SimWindow& mine, Rank target, bool writes) {
     auto& seen = me.make<Values>(2);
     mine.get({target, guarded}, seen);
-    mine.window.flush(target, Where::origin);
+    mine.window.passive().flush(target, Where::origin);
     std::vector<int>& holders = writes ? writers_ : readers_;
     ++holders[target];
     EXPECT_TRUE(victim_ >= 0 || writers_[target] == 0 || writers_[target] + readers_[target] == 1);
@@ -138,7 +138,9 @@ class Workload {
     const bool writes = !all && sim_.random(2) == 0;
     const auto target = static_cast<Rank>(sim_.random(ranks_));
     const LockMode mode = writes ? LockMode::exclusive : LockMode::shared;
-    if (!attempt(me, [&] { all ? mine.window.lock_all(false) : mine.window.lock(target, mode, false); }))
+    if (!attempt(me, [&] {
+          all ? mine.window.passive().lock_all(false) : mine.window.passive().lock(target, mode, false);
+        }))
       return;
     for (std::uint64_t left = sim_.random(4); left != 0; --left) {
       const Rank rank = all ? static_cast<Rank>(sim_.random(ranks_)) : target;
@@ -150,7 +152,7 @@ class Workload {
       });
     }
     if (sim_.random(2) == 0) attempt(me, [&] { use_guarded_cells(me, mine, target, writes); });
-    attempt(me, [&] { all ? mine.window.unlock_all() : mine.window.unlock(target); });
+    attempt(me, [&] { all ? mine.window.passive().unlock_all() : mine.window.passive().unlock(target); });
   }
 
   void expect_own_slice(const SimWindow& mine, Rank self, Rank origin) const {
@@ -160,14 +162,14 @@ class Workload {
   }
 
   void fence_epochs(SimRank& me, SimWindow& mine) {
-    attempt(me, [&] { mine.window.fence(false, true); });
+    attempt(me, [&] { mine.window.active().fence(false, true); });
     for (Rank target = 0; target < ranks_; ++target) {
       attempt(me, [&] {
         write_slice(me, mine, target, Action::put);
         add_to_counters(mine, target);
       });
     }
-    attempt(me, [&] { mine.window.fence(true, false); });
+    attempt(me, [&] { mine.window.active().fence(true, false); });
     for (Rank origin = 0; origin < ranks_; ++origin) expect_own_slice(mine, me.rank, origin);
   }
 
@@ -183,23 +185,23 @@ class Workload {
     serve_for(me, static_cast<int>(sim_.random(30)));
     EXPECT_TRUE(victim_ >= 0 || std::equal(before.begin(), before.end(), mine.cells))
         << "written before the post";
-    mine.window.post(origins, false);
-    mine.window.start(targets, false);
+    mine.window.active().post(origins, false);
+    mine.window.active().start(targets, false);
     for (const Rank target : targets) {
       if (sim_.random(4) != 0) attempt(me, [&] { write_slice(me, mine, target, Action::put); });
     }
-    attempt(me, [&] { mine.window.complete(); });
-    attempt(me, [&] { mine.window.wait_for_origins(); });
+    attempt(me, [&] { mine.window.active().complete(); });
+    attempt(me, [&] { mine.window.active().wait_for_origins(); });
     for (const Rank origin : origins) expect_own_slice(mine, me.rank, origin);
   }
 
   void touch_victim(SimRank& me, SimWindow& mine) {
     me.engine.wait([&] { return me.transport.failed(Peer{victim_}); });
-    EXPECT_FALSE(attempt(me, [&] { mine.window.lock(victim_, LockMode::shared, false); }));
-    mine.window.lock_all(true);
+    EXPECT_FALSE(attempt(me, [&] { mine.window.passive().lock(victim_, LockMode::shared, false); }));
+    mine.window.passive().lock_all(true);
     EXPECT_FALSE(attempt(me, [&] { add_to_counters(mine, victim_); }));
-    EXPECT_FALSE(attempt(me, [&] { mine.window.flush(victim_, Where::target); }));
-    attempt(me, [&] { mine.window.unlock_all(); });
+    EXPECT_FALSE(attempt(me, [&] { mine.window.passive().flush(victim_, Where::target); }));
+    attempt(me, [&] { mine.window.passive().unlock_all(); });
   }
 
   int ranks_;

@@ -223,7 +223,7 @@ TEST(SimulatedShmem, AQuietWaitsOnlyForItsOwnContextAndPes) {
 
 TEST(SimulatedShmem, AStreamOfGetsCompletesWithoutAQuiet) {
   Sim sim({.ranks = 2});
-  std::vector<std::uint64_t> fetched(10'000);
+  std::vector<std::uint64_t> fetched(30'000);
   sim.run([&](SimRank& rank) {
     Pe& pe = start_pe(rank);
     pe.variables.counter = 7;

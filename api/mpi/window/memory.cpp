@@ -99,14 +99,13 @@ osc::Exposure& attachments_of(osc::Window& window) {
   return window.exposure();
 }
 
-// For MPI_PROC_NULL, the first part that is not empty.
+// For MPI_PROC_NULL, the first part that is not empty, even if it cannot be reached.
 osc::View view_of(osc::Window& window, int rank) {
   if (window.flavour() == osc::Flavour::dynamic)
     fail(MPI_ERR_RMA_FLAVOR, "%s is dynamic, and has no memory to query", window.name());
   if (check_target("rank", rank, window.size())) return window.view(rank);
   for (Rank candidate = 0; candidate < window.size(); ++candidate) {
-    if (window.size_of(candidate) == 0) continue;
-    if (const osc::View view = window.view(candidate); view.size != 0) return view;
+    if (window.size_of(candidate) != 0) return window.view(candidate);
   }
   return window.view(window.rank());
 }
@@ -181,7 +180,7 @@ WEFT_MPI_COUNTED(Win_shared_query,
 WEFT_MPI(Win_free, MPI_Win* win) {
   if (!win) return guarded([] { fail_null("win"); });
   return guarded(windows, *win, [&](Window& window) {
-    window.core->require_no_epoch();
+    window.core->active().require_no_epoch();
     window.attributes.clear(window.handle_bits);
     window.core->close();
     window.core.reset();

@@ -35,22 +35,21 @@ struct OperationArguments {
 
 class OperationRequest final : public Request {
  public:
-  OperationRequest(Window& window, Rank rank, Ref<osc::Completion> completion)
-      : Request(&window), window_(window), rank_(rank), completion_(std::move(completion)) {}
+  OperationRequest(Window& window, const osc::Receipt& receipt)
+      : Request(&window), window_(window), receipt_(receipt) {}
 
-  bool done() override { return completion_->pending.done(); }
+  bool done() override { return !window_.core || receipt_.is_done(); }
   // A failure was also reported by the call that ended its epoch, before the window could be freed.
   void outcome(MPI_Status& /*status*/) override {
-    if (window_.core) window_.core->check(*completion_, rank_);
+    if (window_.core) receipt_.channel->wait(receipt_.ticket);
   }
   WaitNote note() const override {
-    return window_.core ? window_.core->note(window_.core->group()->peer(rank_)) : WaitNote{};
+    return window_.core ? window_.core->note(receipt_.channel->peer()) : WaitNote{};
   }
 
  private:
   Window& window_;
-  Rank rank_;
-  Ref<osc::Completion> completion_;
+  osc::Receipt receipt_;
 };
 
 void require_room(const char* from, std::size_t bytes, const char* to, std::size_t room) {
@@ -107,23 +106,24 @@ osc::Access describe(const OperationArguments& arguments) {
   return access;
 }
 
-[[gnu::noinline]] void issue(osc::Window& window, const OperationArguments& arguments,
-                             osc::Completion* completion = nullptr) {
+[[gnu::noinline]] osc::Receipt issue(osc::Window& window, const OperationArguments& arguments,
+                                     bool has_request = false) {
   const bool is_real = check_target("target_rank", arguments.target.rank, window.size());
   osc::Access access = describe(arguments);
-  access.completion = completion;
+  access.has_request = has_request;
   // It may wait, and another thread may free a datatype meanwhile.
   const Ref<const Datatype> in_use[] = {access.type, access.operand.layout, access.result.layout};
-  if (!is_real) return;
+  if (!is_real) return {};
   // Where the origin is the shorter, the result still takes all of the target: that is read first.
   if (const std::size_t all_bytes = access.count * access.type->size();
       arguments.action == Action::get_accumulate && access.bytes < all_bytes) {
     osc::Access read = access;
     read.operation.op = Op::no_op;
     read.bytes = all_bytes;
-    window.perform(read);
+    const osc::Receipt whole = window.perform(read);
+    if (access.bytes == 0) return whole;
   }
-  window.perform(access);
+  return window.perform(access);
 }
 
 bool is_plain_address(const void* address) { return address && address != MPI_IN_PLACE; }
@@ -199,12 +199,13 @@ int request_for(const OperationArguments& arguments, MPI_Win win, MPI_Request* r
   const auto body = [&](Window& window) {
     check_pointer("request", request);
     if (try_at_once(*window.core, arguments)) {
+      std::atomic_thread_fence(std::memory_order_acquire);
       *request = add_done_request();
       return;
     }
-    const Ref<osc::Completion> completion = make_ref<osc::Completion>();
-    issue(*window.core, arguments, completion.get());
-    *request = add_request(std::make_unique<OperationRequest>(window, arguments.target.rank, completion));
+    const osc::Receipt receipt = issue(*window.core, arguments, true);
+    *request = receipt.ticket == 0 ? add_done_request()
+                                   : add_request(std::make_unique<OperationRequest>(window, receipt));
   };
   return guarded(windows, win, body, call);
 }

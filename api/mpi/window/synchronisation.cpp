@@ -4,7 +4,7 @@
 namespace weft::mpi {
 namespace {
 
-using Where = osc::Window::Where;
+using rma::Where;
 
 // An assertion that means nothing to a call is ignored.
 void check_assertions(int assertions) {
@@ -40,7 +40,7 @@ osc::LockMode lock_mode_of(int lock_type) {
 [[gnu::always_inline]] inline int flush_rank(int rank, MPI_Win win, Where where, CallName call = {}) {
   const auto body = [=](osc::Window& window) {
     if (!window.try_flush(rank, where) && check_target("rank", rank, window.size()))
-      window.flush(rank, where);
+      window.passive().flush(rank, where);
   };
   return on_window(win, body, call);
 }
@@ -50,32 +50,34 @@ osc::LockMode lock_mode_of(int lock_type) {
 WEFT_MPI(Win_fence, int assert, MPI_Win win) {
   return on_window(win, [&](osc::Window& window) {
     check_assertions(assert);
-    window.fence(!(assert& MPI_MODE_NOPRECEDE), !(assert& MPI_MODE_NOSUCCEED));
+    window.active().fence(!(assert& MPI_MODE_NOPRECEDE), !(assert& MPI_MODE_NOSUCCEED));
   });
 }
 
 WEFT_MPI(Win_post, MPI_Group group, int assert, MPI_Win win) {
-  return on_window(
-      win, [&](osc::Window& window) { window.post(members_in(window, group), is_unchecked(assert)); });
+  return on_window(win, [&](osc::Window& window) {
+    window.active().post(members_in(window, group), is_unchecked(assert));
+  });
 }
 
 WEFT_MPI(Win_start, MPI_Group group, int assert, MPI_Win win) {
-  return on_window(
-      win, [&](osc::Window& window) { window.start(members_in(window, group), is_unchecked(assert)); });
+  return on_window(win, [&](osc::Window& window) {
+    window.active().start(members_in(window, group), is_unchecked(assert));
+  });
 }
 
 WEFT_MPI(Win_complete, MPI_Win win) {
-  return on_window(win, [](osc::Window& window) { window.complete(); });
+  return on_window(win, [](osc::Window& window) { window.active().complete(); });
 }
 
 WEFT_MPI(Win_wait, MPI_Win win) {
-  return on_window(win, [](osc::Window& window) { window.wait_for_origins(); });
+  return on_window(win, [](osc::Window& window) { window.active().wait_for_origins(); });
 }
 
 WEFT_MPI(Win_test, MPI_Win win, int* flag) {
   return on_window(win, [&](osc::Window& window) {
     check_pointer("flag", flag);
-    *flag = window.test_origins();
+    *flag = window.active().test_origins();
   });
 }
 
@@ -85,22 +87,22 @@ WEFT_MPI(Win_lock, int lock_type, int rank, int assert, MPI_Win win) {
     if (assert == 0 && window.try_lock(rank, mode)) [[likely]]
       return;
     const bool unchecked = is_unchecked(assert);
-    if (check_target("rank", rank, window.size())) window.lock(rank, mode, unchecked);
+    if (check_target("rank", rank, window.size())) window.passive().lock(rank, mode, unchecked);
   });
 }
 
 WEFT_MPI(Win_unlock, int rank, MPI_Win win) {
   return on_window(win, [=](osc::Window& window) {
-    if (!window.try_unlock(rank) && check_target("rank", rank, window.size())) window.unlock(rank);
+    if (!window.try_unlock(rank) && check_target("rank", rank, window.size())) window.passive().unlock(rank);
   });
 }
 
 WEFT_MPI(Win_lock_all, int assert, MPI_Win win) {
-  return on_window(win, [&](osc::Window& window) { window.lock_all(is_unchecked(assert)); });
+  return on_window(win, [&](osc::Window& window) { window.passive().lock_all(is_unchecked(assert)); });
 }
 
 WEFT_MPI(Win_unlock_all, MPI_Win win) {
-  return on_window(win, [](osc::Window& window) { window.unlock_all(); });
+  return on_window(win, [](osc::Window& window) { window.passive().unlock_all(); });
 }
 
 WEFT_MPI(Win_flush, int rank, MPI_Win win) { return flush_rank(rank, win, Where::target); }
@@ -108,11 +110,11 @@ WEFT_MPI(Win_flush, int rank, MPI_Win win) { return flush_rank(rank, win, Where:
 WEFT_MPI(Win_flush_local, int rank, MPI_Win win) { return flush_rank(rank, win, Where::origin); }
 
 WEFT_MPI(Win_flush_all, MPI_Win win) {
-  return on_window(win, [](osc::Window& window) { window.flush_all(Where::target); });
+  return on_window(win, [](osc::Window& window) { window.passive().flush_all(Where::target); });
 }
 
 WEFT_MPI(Win_flush_local_all, MPI_Win win) {
-  return on_window(win, [](osc::Window& window) { window.flush_all(Where::origin); });
+  return on_window(win, [](osc::Window& window) { window.passive().flush_all(Where::origin); });
 }
 
 WEFT_MPI(Win_sync, MPI_Win win) {
