@@ -39,6 +39,10 @@ class PartitionedRequest : public Request {
     check_transfer(greeting_->transfer);
     for (const Transfer& transfer : transfers_) check_transfer(transfer);
   }
+  void move_data(const Buffer& data) override {
+    data_ = data;
+    layout_ = data.layout;
+  }
 
  protected:
   // It outlives a request that is freed before it has been matched, so that later ones still meet in order.
@@ -80,13 +84,21 @@ class PartitionedRequest : public Request {
     return {displaced(whole.base, items * whole.layout->extent()), plan().partition_bytes, whole.layout};
   }
 
+  // Where the transfers read or write: the program's buffer, unless a partition ends inside one of its items.
+  Buffer uncut_data() {
+    if (!layout_ || plan().partition_bytes % layout_->size() == 0) return data_;
+    staging_.resize(data_.size);
+    return Buffer::of(staging_.data(), staging_.size());
+  }
+
   const Address address_;
-  const Buffer data_;
-  const Ref<const Datatype> layout_;
+  Buffer data_;
+  Ref<const Datatype> layout_;
   const int partitions_;
   Greeting* const greeting_ = new Greeting;
   std::vector<Transfer> transfers_;
   std::size_t unfinished_ = 0;
+  std::vector<std::byte> staging_;
 };
 
 class PartitionedSend final : public PartitionedRequest {
@@ -115,8 +127,9 @@ class PartitionedSend final : public PartitionedRequest {
     if (address_.is_null) {
       --unfinished_;
     } else {
-      process().pml.start_send(transfers_[partition], address_.peer, envelope_of(partition),
-                               piece_of(data_, partition));
+      const Buffer piece = piece_of(uncut_data(), partition);
+      if (!staging_.empty()) data_.read(partition * piece.size, {piece.base, piece.size});
+      process().pml.start_send(transfers_[partition], address_.peer, envelope_of(partition), piece);
     }
   }
 
@@ -177,18 +190,15 @@ class PartitionedReceive final : public PartitionedRequest {
       greeting_->plan = {};
     make_transfers(
         [](Transfer& transfer) { static_cast<PartitionedReceive*>(transfer.owner)->take(transfer); });
-    if (layout_ && sent_bytes() == data_.size && plan().partition_bytes % layout_->size() != 0)
-      staging_.resize(data_.size);
     if (active) post();
   }
 
   // Where the sizes differ the data is dropped, so that the sender is not left waiting.
   void post() {
-    const Buffer whole = staging_.empty() ? data_ : Buffer::of(staging_.data(), staging_.size());
     unfinished_ = transfers_.size();
     for (std::size_t piece = 0; piece < transfers_.size(); ++piece) {
       process().pml.start_receive(transfers_[piece], address_.peer, envelope_of(piece),
-                                  sent_bytes() == data_.size ? piece_of(whole, piece) : Buffer{});
+                                  sent_bytes() == data_.size ? piece_of(uncut_data(), piece) : Buffer{});
     }
   }
 
@@ -198,8 +208,6 @@ class PartitionedReceive final : public PartitionedRequest {
     const std::size_t offset = (&transfer - transfers_.data()) * plan().partition_bytes;
     data_.write(offset, {staging_.data() + offset, transfer.received_bytes()});
   }
-
-  std::vector<std::byte> staging_;  // for partitions that end inside an item of the receiver's datatype
 };
 
 template <class End>

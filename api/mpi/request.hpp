@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "api/mpi/handle.hpp"
+#include "datatype/buffer.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::mpi {
@@ -37,6 +38,8 @@ class Request {
   virtual void start() {}
   // MPI_Cancel, for an active one.
   virtual void cancel() { fail(MPI_ERR_REQUEST, "request is of a kind that cannot be cancelled"); }
+  // For a partitioned one that has not been started: its data lies elsewhere, in a Fortran array section.
+  virtual void move_data(const Buffer& /*data*/) {}
   // For the hang report.
   virtual WaitNote note() const { return {}; }
   // How soundly a wait for it may sleep.
