@@ -1,1 +1,1 @@
-EXTRA_DIST += $(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.py)
+EXTRA_DIST += $(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.f90 $(srcdir)/examples/*.py)

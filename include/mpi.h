@@ -442,6 +442,12 @@ typedef int MPI_T_source_order;
 #ifdef __cplusplus
 extern "C" {
 #endif
+/* What a C function is passed where its Fortran caller ignores statuses */
+extern MPI_Fint* MPI_F_STATUS_IGNORE;
+extern MPI_Fint* MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status* MPI_F08_STATUS_IGNORE;
+extern MPI_F08_status* MPI_F08_STATUSES_IGNORE;
+
 #include "weft/mpi_functions.h"
 #ifdef __cplusplus
 }

@@ -38,7 +38,6 @@ WEFT_MPI(Status_f2c, const MPI_Fint* f_status, MPI_Status* c_status) {
   return guarded([&] { std::memcpy(&status_at(c_status), &at("f_status", f_status), sizeof(MPI_Status)); });
 }
 
-#ifdef MPI_ABI_VERSION
 WEFT_MPI(Status_c2f08, const MPI_Status* c_status, MPI_F08_status* f08_status) {
   return guarded([&] { at("f08_status", f08_status) = status_at(c_status); });
 }
@@ -56,6 +55,5 @@ WEFT_MPI(Status_f2f08, const MPI_Fint* f_status, MPI_F08_status* f08_status) {
   return guarded(
       [&] { std::memcpy(&at("f08_status", f08_status), &at("f_status", f_status), sizeof(MPI_Status)); });
 }
-#endif
 
 }  // namespace weft::mpi

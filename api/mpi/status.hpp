@@ -1,4 +1,4 @@
-// Both ABIs keep a status's length and its cancelled flag in two private ints.
+// A status keeps its length and its cancelled flag in two private ints.
 #pragma once
 
 #include <mpi.h>

@@ -456,10 +456,8 @@ WEFT_MPI_FUNCTION(Type_struct, int count, const int blocklengths[], const MPI_Ai
 #undef WEFT_DISP
 #undef WEFT_BYTES
 
-#include "mpi_tools.h"
-#ifdef MPI_ABI_VERSION
 #include "mpi_extensions.h"
-#endif
+#include "mpi_tools.h"
 
 #undef WEFT_MPI_COLLECTIVE
 #undef WEFT_MPI_HANDLE

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <unordered_map>
 
 #include "api/mpi/state.hpp"
@@ -9,7 +10,7 @@
 namespace weft::mpi {
 namespace {
 
-// Keys stay clear of the predefined ones of both ABIs, and come round again only after the last.
+// Keys stay clear of the predefined ones of every ABI, and come round again only after the last.
 constexpr int first_key = 1 << 10;
 constexpr int last_key = 1 << 29;
 constinit int next_key = first_key;
@@ -45,7 +46,35 @@ int copy_same_value(HandleBits, int, void*, void* value, void* copy, int* keep) 
   return MPI_SUCCESS;
 }
 
+// They have a lock of their own, since callbacks make and open them without the engine.
+struct AttributeBoxes {
+  std::mutex mutex;
+  std::unordered_map<const void*, std::weak_ptr<MPI_Aint>> by_address;
+};
+
+AttributeBoxes& attribute_boxes() {
+  static auto* const never_destroyed = new AttributeBoxes;
+  return *never_destroyed;
+}
+
 }  // namespace
+
+std::shared_ptr<MPI_Aint> make_attribute_box(MPI_Aint value) {
+  std::shared_ptr<MPI_Aint> box(new MPI_Aint(value), [](const MPI_Aint* unused) {
+    const std::lock_guard held(attribute_boxes().mutex);
+    attribute_boxes().by_address.erase(unused);
+    delete unused;
+  });
+  const std::lock_guard held(attribute_boxes().mutex);
+  attribute_boxes().by_address[box.get()] = box;
+  return box;
+}
+
+std::shared_ptr<MPI_Aint> attribute_box_at(const void* value) {
+  const std::lock_guard held(attribute_boxes().mutex);
+  const auto found = attribute_boxes().by_address.find(value);
+  return found == attribute_boxes().by_address.end() ? nullptr : found->second.lock();
+}
 
 Keyval::~Keyval() { live_keyvals().erase(key); }
 
@@ -89,9 +118,9 @@ std::size_t Attributes::position_of(const Keyval& keyval) const {
 }
 
 void Attributes::set(HandleBits owner, int key, void* value) {
-  const Ref<Keyval> keyval = &keyval_of(kind_, key, FreedKey::refused);
-  while (position_of(*keyval) != entries_.size()) remove(owner, keyval);
-  entries_.push_back({keyval, value});
+  const Entry entry{&keyval_of(kind_, key, FreedKey::refused), value};
+  while (position_of(*entry.keyval) != entries_.size()) remove(owner, entry.keyval);
+  entries_.push_back(entry);
 }
 
 void Attributes::get(int key, void* attribute_val, int* flag) const {

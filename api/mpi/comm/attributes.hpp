@@ -1,6 +1,7 @@
 // The values that a program caches on communicators, datatypes and windows.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "api/mpi/check.hpp"
@@ -41,6 +42,11 @@ void create_keyval(KeyvalKind kind, Copy* on_copy, Delete* on_delete, int* key, 
 // Gives the results of MPI_*_get_attr. Call it directly for a predefined key.
 void return_attribute(bool found, const void* value, void* attribute_val, int* flag);
 
+// Fortran sets an attribute to an integer, and C then reads a pointer to it: to its box.
+std::shared_ptr<MPI_Aint> make_attribute_box(MPI_Aint value);
+// Null for a value that is no box.
+std::shared_ptr<MPI_Aint> attribute_box_at(const void* value);
+
 // The argument of MPI_*_set_name, cut to length and without trailing spaces.
 std::string object_name(const char* argument, const char* text);
 
@@ -61,6 +67,7 @@ class Attributes {
   struct Entry {
     Ref<Keyval> keyval;
     void* value;
+    std::shared_ptr<MPI_Aint> box = attribute_box_at(value);
     bool being_deleted = false;
   };
 
