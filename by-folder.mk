@@ -8,13 +8,12 @@ folder_objects = $(addsuffix $2,$(sort $(dir $(filter %.cpp,$1))))
 am_libruntime_la_OBJECTS = $(call folder_objects,$(libruntime_la_SOURCES),folder.lo)
 am_libcore_la_OBJECTS = $(call folder_objects,$(libcore_la_SOURCES),folder.lo)
 am_libmpi_abi_la_OBJECTS = $(call folder_objects,$(libmpi_abi_la_SOURCES),folder.lo)
-am_api_mpi_mpich_libmpi_la_OBJECTS = $(call folder_objects,$(api_mpi_mpich_libmpi_la_SOURCES),mpich-folder.lo)
 am_launcher_liblauncher_a_OBJECTS = $(call folder_objects,$(launcher_liblauncher_a_SOURCES),folder.o)
 
 folder_sources = $(sort $(filter %.cpp,$(libruntime_la_SOURCES) $(libcore_la_SOURCES) $(libmpi_abi_la_SOURCES) \
-  $(api_mpi_mpich_libmpi_la_SOURCES) $(launcher_liblauncher_a_SOURCES)))
+  $(launcher_liblauncher_a_SOURCES)))
 folder_units = $(call folder_objects,$(folder_sources),folder.cpp)
-folder_depends = $(folder_units:.cpp=.d) $(folder_units:folder.cpp=mpich-folder.d)
+folder_depends = $(folder_units:.cpp=.d)
 # g++ takes an included file for a header, and would warn of its file-local types.
 folder_flags = -Wno-subobject-linkage -Wno-unknown-warning-option -MT $@ -MD -MP -MF $(basename $@).d -c -o $@ $<
 
@@ -28,10 +27,6 @@ $(folder_units): Makefile
 	$(AM_V_CXX)$(LTCXXCOMPILE) $(folder_flags)
 %/folder.o: %/folder.cpp
 	$(AM_V_CXX)$(CXXCOMPILE) $(folder_flags)
-%/mpich-folder.lo: %/folder.cpp
-	$(AM_V_CXX)$(LTCXXCOMPILE) $(folder_flags)
-
-%/mpich-folder.lo: AM_CPPFLAGS := $(api_mpi_mpich_libmpi_la_CPPFLAGS)
 
 -include $(wildcard $(folder_depends))
 CLEANFILES += $(folder_units) $(folder_depends)

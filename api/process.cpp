@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/job/job_log.hpp"
 #include "runtime/text.hpp"
 #include "transport/networks.hpp"
 #include "transport/shm/network.hpp"
@@ -56,29 +57,54 @@ Profile& Process::start_profile() {
   return *profile;
 }
 
-void Process::connect() {
-  const TransportChoice& allowed = settings.transports;
-  if (allowed.shm && job->local_peers().size() > 1) open_shm_network(transport, segments);
-  const bool needs_ip = job->node_count() > 1 || !allowed.shm;
-  if (needs_ip) open_ip_networks(transport, memory);
-  job->exchange();
-  segments.meet_peers();
+void Process::open_ip() {
+  if (!std::exchange(has_ip_, true)) open_ip_networks(transport, memory);
+}
 
-  if (allowed.shm && !segments.whole_node_shares()) {
+// A job of one host opens no port, unless its ranks turn out to be unable to share memory.
+void Process::connect(Start start) {
+  const bool may_share = settings.transports.shm;
+  if (may_share && segments.is_open()) open_shm_network(transport, segments);
+  if (job->node_count() > 1 || !may_share || (start == Start::alone && job->size() > 1)) open_ip();
+  job->need_all_ranks(start == Start::with_world);
+  job->announce();
+  if (start == Start::with_world && may_share && !segments.whole_node_shares()) {
     job->warn_once(
-        format("some ranks on %s cannot share memory, since their users or network namespaces differ; "
+        format("some ranks on %s cannot share memory, since their network namespaces differ; "
                "they use the network",
                job->host_of(job->self()).c_str()));
-    if (!needs_ip) {
-      open_ip_networks(transport, memory);
+    if (!has_ip_) {
+      open_ip();
       job->exchange();
     }
   }
-  job->attach(engine, {[this](Peer peer, const std::string& cause) { transport.fail(peer, cause); },
-                       [this](std::size_t at_most) { return pml.unmatched_messages(at_most); }});
+  job->attach(
+      engine,
+      {[this](Peer peer, const std::string& cause) { transport.fail_after_delivery(peer, cause); },
+       [this](std::size_t at_most) { return pml.unmatched_messages(at_most); }, [this] { send_profile(); }});
+  if (settings.log_level >= LogLevel::info) describe();
 }
 
-Process& Process::acquire(const char* call) {
+void Process::describe() {
+  if (job->self() == Peer{0}) job->inform_once(describe_job(*job));
+  job->inform_once(describe_abi());
+  if (settings.transports.shm && segments.is_open())
+    job->inform_once(describe_route(*job, job->self(), "shm", ""));
+}
+
+void Process::open_to_guests() {
+  if (std::exchange(has_guest_access_, true)) return;
+  if (!segments.is_open()) {
+    segments.open();
+    segments.serve_peers(true);
+    if (settings.transports.shm) open_shm_network(transport, segments);
+  }
+  open_ip();
+  transport.admit_guests();
+  job->announce();
+}
+
+Process& Process::acquire(const char* call, Start start) {
   try {
     if (!current_) {
       BiasedLock::register_process();
@@ -86,7 +112,7 @@ Process& Process::acquire(const char* call) {
       tried_to_join = true;
       job_to_abort_ = join_job().release();
       auto* process = new Process(*job_to_abort_);
-      process->connect();
+      process->connect(start);
       keep_freed_memory_at_hand();
       if (process->job->wants_profile()) process->start_profile();
       current_ = process;
@@ -94,7 +120,9 @@ Process& Process::acquire(const char* call) {
       current_->job->rejoin();
       current_->transport.reopen();
     }
-    if (current_->users_++ == 0) {
+    if (start == Start::with_world) current_->job->need_all_ranks(true);
+    ++current_->users_;
+    if (!std::exchange(current_->helper_runs_, true)) {
       current_->segments.serve_peers(true);
       current_->engine.start_helper([](const char* message) { abort(1, message); });
     }
@@ -105,8 +133,11 @@ Process& Process::acquire(const char* call) {
 }
 
 void Process::send_profile() {
+  if (!job->wants_profile()) return;
   for (auto& [peer, totals] : profile->peers)
-    totals.transport = peer != job->self() && segments.shares_with(peer) ? "shm" : transport.route_name(peer);
+    totals.transport = peer != job->self() && job->knows(peer) && segments.shares_with(peer)
+                           ? "shm"
+                           : transport.route_name(peer);
   job->send_profile(*profile);
 }
 
@@ -117,21 +148,32 @@ void Process::release(const char* call) {
     {
       const Engine::Call held(process.engine, call);
       process.transport.close();
+      // Another job may close much later, and then wants an answer.
+      process.helper_runs_ = process.job->peers().has_guests();
     }
-    process.engine.stop_helper();
-    process.segments.serve_peers(false);
-    if (process.job->wants_profile()) {
+    if (!process.helper_runs_) {
+      process.engine.stop_helper();
+      process.segments.serve_peers(false);
+    }
+    const Engine::Call held(process.engine, call);
+    if (process.profile)
       --process.profile->calls[call].count;  // the entry above only continued the caller's call
-      process.send_profile();
-    }
+    process.send_profile();
     process.job->leave();
   } catch (const std::exception& error) {
     abort(call, error);
   }
 }
 
+void Process::send_last_profile() {
+  if (!current_ || !current_->job->wants_profile() || current_->users_ == 0) return;
+  const Engine::Call held(current_->engine, "abort");
+  current_->send_profile();
+}
+
 void Process::abort(int status, const std::string& message) {
   flush_streams();
+  send_last_profile();
   try {
     // Through the launcher, a mistake that every rank makes before initializing is shown once.
     if (!std::exchange(tried_to_join, true)) job_to_abort_ = join_job().release();
@@ -148,6 +190,7 @@ void Process::abort(const char* call, const std::exception& error) {
   const auto* known = dynamic_cast<const Error*>(&error);
   if (job_to_abort_ && known && known->peer() != Peer::none) {
     flush_streams();
+    send_last_profile();
     job_to_abort_->abort_after_loss(known->peer(), message);
   }
   abort(1, message);

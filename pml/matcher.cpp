@@ -3,8 +3,8 @@
 namespace weft {
 namespace {
 
-std::uint64_t offer_key(Peer from, std::uint32_t ticket) {
-  return static_cast<std::uint64_t>(index_of(from)) << 32 | ticket;
+std::uint64_t offer_key(Peer from, BulkNumber number) {
+  return static_cast<std::uint64_t>(index_of(from)) << 32 | number;
 }
 
 }  // namespace
@@ -24,11 +24,11 @@ void Matcher::index(Arrival& arrival, const Envelope& envelope, unsigned shape) 
 }
 
 void Matcher::index_offer(Arrival& arrival) {
-  if (arrival.ticket != Arrival::no_ticket)
-    offers_.emplace(offer_key(arrival.peer, arrival.ticket), &arrival);
+  if (arrival.offer) offers_.emplace(offer_key(arrival.peer, *arrival.offer), &arrival);
 }
 
-void Matcher::add(Arrival& arrival, const Envelope& envelope) {
+void Matcher::add(Arrival& arrival) {
+  const Envelope envelope = arrival.envelope();
   for (unsigned shape = 0; shape < receive_shapes; ++shape) {
     if (indexed_[shape]) index(arrival, envelope, shape);
   }
@@ -41,17 +41,23 @@ void Matcher::remove(Arrival& arrival) {
     if (indexed_[shape]) arrivals_[shape].remove(arrival.places[shape]);
   }
   if (offers_indexed_) [[unlikely]] {
-    offers_.erase(offer_key(arrival.peer, arrival.ticket));
+    if (arrival.offer) offers_.erase(offer_key(arrival.peer, *arrival.offer));
     offers_indexed_ = has_arrivals();
   }
 }
 
-Arrival* Matcher::find_offer(Peer from, std::uint32_t ticket) {
+Arrival* Matcher::find_offer(Peer from, BulkNumber number) {
   if (!has_arrivals()) return nullptr;
   if (!std::exchange(offers_indexed_, true))
     for_each_arrival([&](Arrival& arrival) { index_offer(arrival); });
-  const auto found = offers_.find(offer_key(from, ticket));
+  const auto found = offers_.find(offer_key(from, number));
   return found == offers_.end() ? nullptr : found->second;
+}
+
+BulkNumber Matcher::take_offer(Arrival& arrival) {
+  const BulkNumber number = std::exchange(arrival.offer, {}).value_or(0);
+  offers_.erase(offer_key(arrival.peer, number));
+  return number;
 }
 
 Arrival* Matcher::find_arrival(const Envelope& wanted) {

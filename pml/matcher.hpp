@@ -6,6 +6,9 @@
 #pragma once
 
 #include <array>
+#include <list>
+#include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "pml/transfer.hpp"
@@ -21,29 +24,32 @@ struct ArrivalPlaces {
   QueueEntry places[receive_shapes];
 };
 
-// A message that has arrived, or been offered, before its receive. Its data, if any, follows it in memory.
+// A message that has arrived, or been offered, before its receive.
 class Arrival final : public Sink, public ArrivalPlaces {
  public:
-  static constexpr std::uint32_t no_ticket = ~0U;
-
-  Arrival(Pml& pml, Peer from, std::size_t bytes, bool with_data)
-      : size(bytes), peer(from), has_data(with_data), pml_(pml) {}
+  Arrival(Pml& pml, const Envelope& message, Peer from, std::size_t bytes)
+      : size(bytes), peer(from), pml_(pml) {
+    places[0].key = message;
+  }
 
   const Envelope& envelope() const { return places[0].key; }
-  std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }
 
   std::size_t size;
-  Transfer* taker = nullptr;  // the receive that matched it while it was still arriving
+  std::byte* data = nullptr;               // follows it in memory, or is late_data; null for a bare offer
+  std::unique_ptr<std::byte[]> late_data;  // of an offer that was accepted with no receive
+  Transfer* taker = nullptr;               // the receive that matched it while it was still arriving
+  std::optional<std::list<Arrival*>::iterator> place_in_line;
+  std::optional<BulkNumber> offer;  // that its sender awaits the answer to
   Peer peer;
-  std::uint32_t ticket = no_ticket;
-  bool has_data;
+  bool on_credit = false;  // its data is outside the budget
   bool arriving = false;
   bool lost = false;  // its sender failed half-way
+  bool dropped = false;
 
  private:
-  std::byte* contiguous_sink() override { return data(); }
+  std::byte* contiguous_sink() override { return data; }
   void scatter(std::size_t offset, ConstBytes in) override {
-    copy_bytes(data() + offset, in.data(), in.size());
+    copy_bytes(data + offset, in.data(), in.size());
   }
   void received(Errc result) override;
 
@@ -84,10 +90,14 @@ class Matcher {
   }
 
   bool has_arrivals() const { return arrivals_[0].size() != 0; }
-  void add(Arrival& arrival, const Envelope& envelope);
+  std::size_t receive_count() const { return posted_.size(); }
+  std::size_t arrival_count() const { return arrivals_[0].size(); }
+  void add(Arrival& arrival);
   void remove(Arrival& arrival);
   Arrival* find_arrival(const Envelope& wanted);
-  Arrival* find_offer(Peer from, std::uint32_t ticket);
+  Arrival* find_offer(Peer from, BulkNumber number);
+  // The arrival is no longer an offer that could be withdrawn.
+  BulkNumber take_offer(Arrival& arrival);
   // In the order they came, within each context. `visit` may remove the arrival that it is given.
   template <class Visit>
   void for_each_arrival(Visit visit) const {
@@ -122,7 +132,7 @@ class Matcher {
   // demand.
   std::array<QueueTable<2>, receive_shapes> arrivals_;
   std::array<bool, receive_shapes> indexed_{true, false, false, true};
-  // By sender and ticket. It is kept only from a cancellation until no arrival is left.
+  // By sender and number. It is kept only from a cancellation until no arrival is left.
   std::unordered_map<std::uint64_t, Arrival*> offers_;
   bool offers_indexed_ = false;
 };

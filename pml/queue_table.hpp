@@ -28,6 +28,11 @@ class Queue {
       first_ = entry.previous = &entry;
     }
   }
+  void push_front(QueueEntry& entry) {
+    entry.next = first_;
+    entry.previous = first_ ? std::exchange(first_->previous, &entry) : &entry;
+    first_ = &entry;
+  }
   void remove(QueueEntry& entry) {
     (entry.next ? entry.next : first_)->previous = entry.previous;
     (&entry == first_ ? first_ : entry.previous->next) = entry.next;

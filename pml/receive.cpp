@@ -1,4 +1,4 @@
-// The receiver's side of both protocols, and the budget for messages that come before their receives.
+// The receiver's side of both protocols, and the messages that come before their receives.
 #include <new>
 
 #include "pml/pml.hpp"
@@ -10,9 +10,7 @@ namespace {
 constexpr std::size_t pooled_data_bytes = 16;
 constexpr std::size_t most_spare_arrivals = 1024;
 
-std::size_t budget_share(const Arrival& arrival) {
-  return arrival.has_data ? sizeof(Arrival) + arrival.size : 0;
-}
+std::size_t budget_share(const Arrival& arrival) { return sizeof(Arrival) + arrival.size; }
 
 Envelope without_wildcards(const Envelope& envelope) {
   if (envelope.source < 0 || envelope.tag < 0)
@@ -34,53 +32,63 @@ Envelope without_wildcards(const Envelope& envelope) {
   return receive;
 }
 
-Arrival& Pml::keep(Peer from, const Envelope& envelope, std::size_t size, bool with_data,
-                   std::uint32_t ticket) {
+// Data that finds no room in the budget stays on its sender's credit.
+Arrival& Pml::keep(Peer from, const Envelope& envelope, std::size_t size, bool with_data) {
   const std::size_t data_bytes = with_data ? size : 0;
   void* room = nullptr;
   if (data_bytes <= pooled_data_bytes && !spare_arrivals_.empty()) {
     room = spare_arrivals_.back();
     spare_arrivals_.pop_back();
-  } else if (data_bytes < GiB) {
+  } else {
     room = operator new(sizeof(Arrival) + std::max(data_bytes, pooled_data_bytes), std::nothrow);
   }
   if (!room)
     fail(Errc::no_memory, "there is no memory to keep its message of %zu bytes; raise ulimit -v", size);
-  auto& arrival = *new (room) Arrival(*this, from, size, with_data);
-  arrival.ticket = ticket;
-  matcher_.add(arrival, envelope);
-
-  unexpected_bytes_ += budget_share(arrival);
-  if (unexpected_bytes_ > transport_.settings().unexpected_budget_bytes && with_data &&
-      !std::exchange(partners_[from].held_back, true)) {
-    held_back_.push_back(from);
-    transport_.send(from, pml_wire::hold_back, bytes_of(std::uint8_t{1}));
-  }
+  auto& arrival = *new (room) Arrival(*this, envelope, from, size);
+  if (!with_data) return arrival;
+  arrival.data = reinterpret_cast<std::byte*>(&arrival + 1);
+  unexpected_bytes_ += size;
+  arrival.on_credit = !budget_.reserve(budget_share(arrival));
+  if (!arrival.on_credit) budget_.give_back(from, size);
   return arrival;
 }
 
 void Pml::release(Arrival& arrival) {
-  unexpected_bytes_ -= budget_share(arrival);
-  if ((!arrival.has_data || arrival.size <= pooled_data_bytes) &&
-      spare_arrivals_.size() < most_spare_arrivals) {
+  if (arrival.place_in_line) waiting_offers_.erase(*arrival.place_in_line);
+  if (arrival.data) {
+    unexpected_bytes_ -= arrival.size;
+    arrival.on_credit ? budget_.give_back(arrival.peer, arrival.size)
+                      : budget_.release(budget_share(arrival));
+  }
+  const bool is_pooled = !arrival.data || arrival.late_data || arrival.size <= pooled_data_bytes;
+  arrival.~Arrival();
+  if (is_pooled && spare_arrivals_.size() < most_spare_arrivals) {
     spare_arrivals_.push_back(&arrival);
   } else {
     operator delete(&arrival);
   }
-  if (held_back_.empty() || unexpected_bytes_ > transport_.settings().unexpected_budget_bytes / 2) return;
-  for (const Peer peer : std::exchange(held_back_, {})) {
-    partners_[peer].held_back = false;
-    transport_.send(peer, pml_wire::hold_back, bytes_of(std::uint8_t{0}));
+}
+
+void Pml::take_waiting_offers() {
+  while (!waiting_offers_.empty() && budget_.reserve(budget_share(*waiting_offers_.front()))) {
+    Arrival& arrival = *waiting_offers_.front();
+    arrival.late_data.reset(new (std::nothrow) std::byte[arrival.size]);
+    if (!arrival.late_data) return budget_.release(budget_share(arrival));
+    waiting_offers_.pop_front();
+    arrival.place_in_line.reset();
+    arrival.data = arrival.late_data.get();
+    unexpected_bytes_ += arrival.size;
+    arrival.arriving = true;
+    transport_.accept(arrival.peer, matcher_.take_offer(arrival), arrival);
   }
 }
 
 void Pml::match_or_post(Transfer& receive) {
   if (Arrival* arrival = claim(receive.key)) return consume(receive, *arrival);
-  if (receive.peer_ == Peer::none ? !transport_.any_failed() : !transport_.failed(receive.peer_))
-    return matcher_.post(receive);
-  if (receive.peer_ == Peer::none) receive.peer_ = transport_.first_failed();
-  receive.message_bytes_ = 0;
-  receive.finish(Errc::peer_failed);
+  if (is_revoked(receive.key.context)) return receive.finish_unmatched(Errc::revoked);
+  if (receive.peer_ != Peer::none && transport_.failed(receive.peer_))
+    return receive.finish_unmatched(Errc::peer_failed);
+  matcher_.post(receive);
 }
 
 void Pml::start_receive(Transfer& transfer, Arrival& claimed, const Buffer& data) {
@@ -97,84 +105,102 @@ void Pml::consume(Transfer& receive, Arrival& arrival) {
     arrival.taker = &receive;
     return;
   }
-  const bool has_data = arrival.has_data;
-  const bool lost = arrival.lost || (!has_data && transport_.failed(arrival.peer));
-  if (has_data && !lost) receive.scatter(0, {arrival.data(), arrival.size});
-  if (arrival.ticket != Arrival::no_ticket && !lost) acknowledge(receive, arrival.ticket, !has_data);
+  const std::optional<BulkNumber> offer = arrival.offer;
+  const bool has_data = arrival.data != nullptr;
+  const bool lost = arrival.lost;
+  if (has_data && !lost) receive.scatter(0, {arrival.data, arrival.size});
   release(arrival);
-  if (has_data || lost) receive.received(lost ? Errc::peer_failed : Errc::ok);
+  take_waiting_offers();
+  if (!has_data) return transport_.accept(receive.peer_, *offer, receive);
+  if (offer) transport_.refuse(receive.peer_, *offer, Errc::ok);
+  receive.received(lost ? Errc::peer_failed : Errc::ok);
+}
+
+// The arrival is not, or no longer, in the matcher.
+void Pml::drop(Arrival& arrival, Errc reason) {
+  arrival.dropped = true;
+  if (arrival.arriving) return;
+  if (arrival.offer) transport_.refuse(arrival.peer, *arrival.offer, reason);
+  release(arrival);
 }
 
 void Arrival::received(Errc result) {
   arriving = false;
   lost = result != Errc::ok;
-  if (taker) pml_.consume(*taker, *this);
-}
-
-void Pml::acknowledge(Transfer& receive, std::uint64_t ticket, bool wants_data) {
-  if (wants_data) partners_[receive.peer_].cleared.push(receive);
-  transport_.send(receive.peer_, pml_wire::matched,
-                  bytes_of(pml_wire::Matched{static_cast<std::uint32_t>(ticket), wants_data}));
+  if (taker) return pml_.consume(*taker, *this);
+  if (dropped) pml_.release(*this);
 }
 
 void Pml::on_eager(Peer from, ConstBytes message) {
   const auto envelope = take<Envelope>(message);
   if (Transfer* receive = match(from, envelope, message.size())) [[likely]] {
     receive->scatter(0, message);
+    budget_.give_back(from, message.size());
     return receive->received(Errc::ok);
   }
-  copy_bytes(keep(from, envelope, message.size(), true).data(), message.data(), message.size());
+  if (is_revoked(envelope.context)) return budget_.give_back(from, message.size());
+  Arrival& arrival = keep(from, envelope, message.size(), true);
+  copy_bytes(arrival.data, message.data(), message.size());
+  matcher_.add(arrival);
 }
 
-Sink* Pml::on_eager_stream(Peer from, ConstBytes header, std::size_t size) {
+Sink* Pml::on_eager_bulk(Peer from, ConstBytes header, std::size_t size) {
   const auto envelope = take<Envelope>(header);
-  if (Transfer* receive = match(from, envelope, size)) return receive;
+  if (size > pml_wire::max_eager_bytes) fail(Errc::protocol, "it sent %zu bytes that nobody asked for", size);
+  Transfer* receive = match(from, envelope, size);
+  if (receive || is_revoked(envelope.context)) {
+    budget_.give_back(from, size);
+    return receive;
+  }
   Arrival& arrival = keep(from, envelope, size, true);
   arrival.arriving = true;
+  matcher_.add(arrival);
   return &arrival;
 }
 
-void Pml::on_offer(Peer from, ConstBytes message) {
-  const auto offer = take<pml_wire::Offer>(message);
-  const bool has_data = offer.has_data != 0;
-  if (message.size() != (has_data ? offer.size : 0) || offer.ticket == Arrival::no_ticket)
+void Pml::on_offer(Peer from, ConstBytes header, std::size_t size, BulkNumber number) {
+  using enum pml_wire::Offered;
+  const auto envelope = take<Envelope>(header);
+  const auto how = take<pml_wire::Offered>(header);
+  const bool has_data = how == with_data;
+  if (how > for_credit || (has_data ? size : header.size()) != 0 ||
+      (how == for_credit && size > pml_wire::max_eager_bytes))
     fail(Errc::protocol, "it sent a malformed offer");
-  if (Transfer* receive = match(from, offer.envelope, offer.size)) {
-    acknowledge(*receive, offer.ticket, !has_data);
-    if (!has_data) return;
-    receive->scatter(0, message);
+  if (has_data) size = header.size();
+  if (how == for_credit) budget_.top_up(from, size);
+
+  Transfer* receive = match(from, envelope, size);
+  if (receive && !has_data) return transport_.accept(from, number, *receive);
+  if (receive || is_revoked(envelope.context)) {
+    transport_.refuse(from, number, receive ? Errc::ok : Errc::revoked);
+    if (has_data) budget_.give_back(from, size);
+    if (!receive) return;
+    receive->scatter(0, header);
     return receive->received(Errc::ok);
   }
-  Arrival& arrival = keep(from, offer.envelope, offer.size, has_data, offer.ticket);
-  copy_bytes(arrival.data(), message.data(), message.size());
-}
-
-Sink* Pml::on_data_stream(Peer from, std::size_t size) {
-  Queue& cleared = partners_[from].cleared;
-  if (!cleared.front() || Transfer::of(*cleared.front()).message_bytes_ != size)
-    fail(Errc::protocol, "it sent data that nobody asked for");
-  return &Transfer::of(*cleared.pop());
+  Arrival& arrival = keep(from, envelope, size, has_data);
+  copy_bytes(arrival.data, header.data(), header.size());
+  arrival.offer = number;
+  matcher_.add(arrival);
+  if (how != for_credit) return;
+  arrival.place_in_line = waiting_offers_.insert(waiting_offers_.end(), &arrival);
+  take_waiting_offers();
 }
 
 void Pml::on_withdraw(Peer from, ConstBytes message) {
-  const auto ticket = take<std::uint32_t>(message);
-  Arrival* arrival = matcher_.find_offer(from, ticket);
+  const auto withdrawal = take<pml_wire::Withdrawal>(message);
+  Arrival* arrival = matcher_.find_offer(from, withdrawal.number);
   if (!arrival) return;
   matcher_.remove(*arrival);
-  release(*arrival);
-  transport_.send(from, pml_wire::withdrawn, bytes_of(ticket));
+  drop(*arrival, withdrawal.is_revoked ? Errc::revoked : Errc::cancelled);
 }
 
-// Messages that had wholly arrived can still be received.
-void Pml::fail_receives(Peer peer, std::vector<Transfer*>& ended) {
-  while (QueueEntry* entry = partners_[peer].cleared.pop()) ended.push_back(&Transfer::of(*entry));
-  // Once all ranks are closing, one that has gone was not the awaited sender of anything.
-  if (transport_.closing()) return;
-  matcher_.for_each_receive([&](Transfer& receive) {
-    if (receive.peer_ != peer && receive.peer_ != Peer::none) return;
-    matcher_.unpost(receive);
-    ended.push_back(&receive);
-  });
+void Pml::on_credit_returned(Peer from, ConstBytes message) {
+  const auto returned = take<pml_wire::Credit>(message);
+  budget_.on_returned(from, returned.bytes);
+  take_waiting_offers();
+  if (returned.is_dialogue) budget_.lend(from, 0);
+  budget_.settle(from, returned.is_dialogue != 0);
 }
 
 }  // namespace weft

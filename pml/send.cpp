@@ -4,43 +4,33 @@
 #include "pml/pml.hpp"
 
 namespace weft {
+namespace {
+
+// A short message as one run of bytes.
+class PackedData {
+ public:
+  explicit PackedData(const Buffer& data) : bytes(data.base, data.size) {
+    if (!data.layout || data.size == 0) return;
+    data.read(0, {room_.data(), data.size});
+    bytes = {room_.data(), data.size};
+  }
+
+  ConstBytes bytes;
+
+ private:
+  std::array<std::byte, pml_wire::max_small_bytes> room_;
+};
+
+}  // namespace
 
 bool Pml::suits_message(Peer to, std::size_t size) {
   return size <= short_message_bytes ||
-         (size <= pml_wire::max_small_bytes && !transport_.link(to).prefers_streams);
-}
-
-bool Pml::held_back_by(Peer peer) const {
-  if (unusual_ == 0) return false;
-  const auto partner = partners_.find(peer);
-  return partner != partners_.end() && partner->second.holds_us_back;
-}
-
-// Whether a message may be posted now. If not, on_clear will hear when one may.
-bool Pml::take_turn(Peer to) {
-  if (transport_.congested(to)) return false;
-  std::uint16_t& allowance = allowances_[index_of(to)];
-  if (allowance == 0) {
-    if (std::exchange(partners_[to].owes_present, true)) return false;
-    transport_.send(to, pml_wire::roll_call, {}, {}, Urgency::soon);
-    allowance = pml_wire::messages_per_roll_call;
-  }
-  --allowance;
-  return true;
-}
-
-void Pml::on_roll_call(Peer from, ConstBytes) { transport_.send(from, pml_wire::present, {}); }
-
-void Pml::on_present(Peer from, ConstBytes) {
-  partners_[from].owes_present = false;
-  on_clear(from);
+         (size <= pml_wire::max_small_bytes && !transport_.link(to).prefers_bulk);
 }
 
 bool Pml::try_send_carefully(Peer to, Envelope envelope, const Buffer& data) {
-  if (!suits_message(to, data.size) || to == draining_ || held_back_by(to) || !take_turn(to) ||
-      !post_small(to, envelope, data))
-    return false;
-  if (Profile* profile = engine().profile()) profile->add_transfer(to, data.size);
+  if (!suits_message(to, data.size) || !post_small(to, envelope, data)) return false;
+  if (profiling_) engine().profile()->add_transfer(to, data.size);
   return true;
 }
 
@@ -49,108 +39,93 @@ void Pml::start_send(Transfer& transfer, Peer to, const Envelope& envelope, cons
   transfer.begin(Transfer::Stage::moving, to, envelope, data);
   transfer.message_bytes_ = data.size;
   transfer.synchronous_ = mode == SendMode::synchronous;
-  if (Profile* profile = engine().profile()) profile->add_transfer(to, data.size);
+  if (profiling_) engine().profile()->add_transfer(to, data.size);
   if (transport_.failed(to)) return transfer.finish(Errc::peer_failed);
-  if (to != draining_ && take_turn(to)) return launch(transfer);
-  // Its protocol is chosen when its turn comes, by the receiver's budget as it is then.
+  if (backlogs_.empty() || !backlogs_.contains(to)) {
+    if (launch(transfer, purses_[to].credit)) return;
+    const pml_wire::Credit wish{static_cast<std::uint32_t>(std::exchange(purses_[to].credit, 0)), true};
+    transport_.send(to, pml_wire::credit_returned, bytes_of(wish));
+  }
   transfer.stage_ = Transfer::Stage::queued;
-  partners_[to].queued.push(transfer);
+  backlogs_[to].sends.push(transfer);
 }
 
-void Pml::on_clear(Peer peer) {
-  const auto partner = partners_.find(peer);
-  if (partner == partners_.end()) return;
-  // A send that ends may have its owner start another, which must not overtake those still queued.
-  Queue& queued = partner->second.queued;
-  draining_ = peer;
-  ++unusual_;
-  for (Queue& matched = partner->second.matched; matched.front() && !transport_.congested(peer);) {
-    Transfer& send = Transfer::of(*matched.pop());
-    transport_.send_stream(peer, pml_wire::data, {}, send, send.buffer_.size);
-  }
-  while (queued.front() && take_turn(peer)) launch(Transfer::of(*queued.pop()));
-  --unusual_;
-  draining_ = Peer::none;
-}
-
-void Pml::launch(Transfer& send) {
-  send.stage_ = Transfer::Stage::moving;
+// Returns false, having done nothing, for a small message that had better wait for credit: a burst of them
+// would take three messages each as offers.
+bool Pml::launch(Transfer& send, std::int32_t& credit) {
+  using enum pml_wire::Offered;
+  const Peer to = send.peer_;
   const std::size_t size = send.buffer_.size;
-  const bool held_back = held_back_by(send.peer_);
-  const bool small = size <= pml_wire::max_small_bytes;
-  if (held_back || send.synchronous_ || size > transport_.link(send.peer_).eager_bytes)
-    return offer(send, small && !held_back);
-  if (suits_message(send.peer_, size) && post_small(send.peer_, send.key, send.buffer_))
-    return send.finish(Errc::ok);
-  transport_.send_stream(send.peer_, pml_wire::eager, bytes_of(send.key), send, size);
-}
+  const bool is_small = size <= pml_wire::max_small_bytes;
+  const bool is_long = !is_small && size > transport_.link(to).eager_bytes;
+  const bool is_paid = !is_long && credit >= credit_for(size);
+  if (is_small && !is_paid && !purses_[to].denied) return false;
 
-void Pml::offer(Transfer& send, bool with_data) {
-  if (free_tickets_.empty()) {
-    free_tickets_.push_back(offered_.size());
-    offered_.push_back(nullptr);
-  }
-  const std::uint32_t ticket = free_tickets_.back();
-  free_tickets_.pop_back();
-  offered_[ticket] = &send;
-  send.number_ = ticket;
-  send.stage_ = Transfer::Stage::offered;
-
-  const pml_wire::Offer offer{send.key, send.buffer_.size, ticket, with_data};
-  std::array<std::byte, pml_wire::max_small_bytes> packed;
-  ConstBytes data(send.buffer_.base, with_data ? send.buffer_.size : 0);
-  if (send.buffer_.layout && !data.empty()) {
-    send.buffer_.read(0, {packed.data(), data.size()});
-    data = {packed.data(), data.size()};
-  }
-  transport_.send(send.peer_, pml_wire::offer, bytes_of(offer), data);
-}
-
-Transfer& Pml::redeem(Peer from, std::uint64_t ticket) {
-  if (ticket >= offered_.size() || !offered_[ticket] || offered_[ticket]->peer_ != from)
-    fail(Errc::protocol, "it answered an offer that was never made");
-  free_tickets_.push_back(ticket);
-  Transfer& send = *std::exchange(offered_[ticket], nullptr);
   send.stage_ = Transfer::Stage::moving;
-  return send;
-}
-
-void Pml::on_matched(Peer from, ConstBytes message) {
-  const auto matched = take<pml_wire::Matched>(message);
-  Transfer& send = redeem(from, matched.ticket);
-  if (!matched.wants_data) return send.finish(Errc::ok);
-  if (transport_.congested(from)) return partners_[from].matched.push(send);
-  transport_.send_stream(from, pml_wire::data, {}, send, send.buffer_.size);
-}
-
-void Pml::cancel_send(Transfer& send) {
-  if (send.stage_ == Transfer::Stage::offered) {
-    transport_.send(send.peer_, pml_wire::withdraw, bytes_of(static_cast<std::uint32_t>(send.number_)));
-  } else if (send.stage_ == Transfer::Stage::queued) {
-    partners_[send.peer_].queued.remove(send);
-    send.cancelled_ = true;
-    send.finish(Errc::ok);
+  if (is_revoked(send.key.context)) {
+    send.finish(Errc::revoked);
+  } else if (is_long || (send.synchronous_ && !(is_small && is_paid))) {
+    offer(send, for_match);
+  } else if (!is_paid) {
+    offer(send, for_credit);
+  } else {
+    credit -= credit_for(size);
+    if (send.synchronous_) {
+      offer(send, with_data);
+    } else if (suits_message(to, size)) {
+      transport_.send(to, pml_wire::eager, bytes_of(send.key), PackedData(send.buffer_).bytes);
+      transport_.follow(to, send);
+    } else {
+      transport_.send_bulk(to, pml_wire::eager, bytes_of(send.key), send, size);
+    }
   }
+  return true;
 }
 
-void Pml::on_withdrawn(Peer from, ConstBytes message) {
-  Transfer& send = redeem(from, take<std::uint32_t>(message));
-  send.cancelled_ = true;
-  send.finish(Errc::ok);
+void Pml::offer(Transfer& send, pml_wire::Offered how) {
+  const bool with_data = how == pml_wire::Offered::with_data;
+  std::array<std::byte, max_header_bytes> header;
+  constexpr std::size_t lead_bytes = sizeof(Envelope) + sizeof how;
+  send.key.store_to(header.data());
+  header[sizeof(Envelope)] = static_cast<std::byte>(how);
+  const std::size_t data_bytes = with_data ? send.buffer_.size : 0;
+  if (data_bytes != 0) send.buffer_.read(0, {&header[lead_bytes], data_bytes});
+  send.stage_ = Transfer::Stage::offered;
+  send.number_ = transport_.offer(send.peer_, pml_wire::offer, {header.data(), lead_bytes + data_bytes}, send,
+                                  send.buffer_.size - data_bytes);
 }
 
-void Pml::on_hold_back(Peer from, ConstBytes message) {
-  const bool holds = take<std::uint8_t>(message) != 0;
-  if (std::exchange(partners_[from].holds_us_back, holds) != holds) unusual_ += holds ? 1 : -1;
+void Pml::withdraw(Transfer& send, Errc reason) {
+  const pml_wire::Withdrawal withdrawal{static_cast<BulkNumber>(send.number_), reason == Errc::revoked};
+  transport_.send(send.peer_, pml_wire::withdraw, bytes_of(withdrawal));
 }
 
-void Pml::fail_sends(Peer peer, std::vector<Transfer*>& ended) {
-  for (std::size_t ticket = 0; ticket < offered_.size(); ++ticket) {
-    if (offered_[ticket] && offered_[ticket]->peer_ == peer) ended.push_back(&redeem(peer, ticket));
+void Pml::on_credit(Peer from, ConstBytes message) {
+  const auto given = take<pml_wire::Credit>(message);
+  const auto waiting = backlogs_.find(from);
+  std::int32_t& credit = waiting == backlogs_.end() ? purses_[from].credit : waiting->second.credit;
+  if (given.bytes > static_cast<std::uint32_t>(INT32_MAX - credit))
+    fail(Errc::protocol, "it gave too much credit");
+  credit += static_cast<std::int32_t>(given.bytes);
+  purses_[from].denied = given.is_dialogue && credit < credit_for(pml_wire::max_small_bytes);
+  if (waiting == backlogs_.end()) return;
+
+  // A send that ends may have its owner start another, which joins the backlog.
+  Backlog& backlog = waiting->second;
+  while (QueueEntry* first = backlog.sends.pop()) {
+    if (launch(Transfer::of(*first), backlog.credit)) continue;
+    backlog.sends.push_front(*first);
+    if (!given.is_dialogue) return;
+    const pml_wire::Credit wish{static_cast<std::uint32_t>(std::exchange(backlog.credit, 0)), true};
+    return transport_.send(from, pml_wire::credit_returned, bytes_of(wish));
   }
-  for (Queue* queue : {&partners_[peer].matched, &partners_[peer].queued}) {
-    while (QueueEntry* entry = queue->pop()) ended.push_back(&Transfer::of(*entry));
-  }
+  purses_[from].credit = backlog.credit;
+  backlogs_.erase(from);
+}
+
+void Pml::on_credit_recalled(Peer from, ConstBytes) {
+  const pml_wire::Credit all{static_cast<std::uint32_t>(std::exchange(purses_[from].credit, 0)), false};
+  transport_.send(from, pml_wire::credit_returned, bytes_of(all));
 }
 
 }  // namespace weft

@@ -17,7 +17,7 @@ class Transfer final : private Source, private Sink, private QueueEntry {
   bool done() const { return stage_ == Stage::done; }
 
   // These hold once it is done.
-  Errc result() const { return result_; }  // ok, truncated or peer_failed
+  Errc result() const { return result_; }  // ok, truncated, peer_failed or revoked
   bool cancelled() const { return cancelled_; }
   Peer peer() const { return peer_; }
   const Envelope& envelope() const { return key; }  // of the message, for a receive
@@ -35,7 +35,7 @@ class Transfer final : private Source, private Sink, private QueueEntry {
 
   enum class Stage : std::uint8_t {
     done,
-    queued,   // a send that waits for its link
+    queued,   // a send that waits for credit
     offered,  // a send that waits to be matched
     posted,   // a receive that waits to be matched
     moving,   // past cancelling
@@ -54,10 +54,15 @@ class Transfer final : private Source, private Sink, private QueueEntry {
     stage_ = Stage::done;
     if (on_done) on_done(*this);
   }
+  void finish_unmatched(Errc reason) {
+    message_bytes_ = 0;
+    cancelled_ = reason == Errc::cancelled;
+    finish(cancelled_ ? Errc::ok : reason);
+  }
 
   const std::byte* contiguous_source() const override { return buffer_.layout ? nullptr : buffer_.base; }
   void gather(std::size_t offset, Bytes out) override { buffer_.read(offset, out); }
-  void sent(Errc result) override { finish(result); }
+  void sent(Errc result) override { result == Errc::ok ? finish(result) : finish_unmatched(result); }
   std::byte* contiguous_sink() override { return buffer_.layout || truncated() ? nullptr : buffer_.base; }
   void scatter(std::size_t offset, ConstBytes in) override {
     if (offset + in.size() > buffer_.size) [[unlikely]]
@@ -71,7 +76,7 @@ class Transfer final : private Source, private Sink, private QueueEntry {
 
   Buffer buffer_;
   std::size_t message_bytes_ = 0;
-  std::uint64_t number_ = 0;  // a receive's place in posting order, or a send's ticket
+  std::uint64_t number_ = 0;  // a receive's place in posting order, or the number of a send's offer
   Peer peer_ = Peer::none;
   Errc result_ = Errc::ok;
   Stage stage_ = Stage::done;

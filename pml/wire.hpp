@@ -1,8 +1,8 @@
 // The messages of the two protocols.
 //
 // Eager: the data goes with its envelope, and the send is done when the link has it. Rendezvous: the sender
-// makes an offer under a ticket, the receiver answers `matched` when it has the receive, and the data
-// follows. A small synchronous send is an offer that carries its data.
+// makes an offer of a bulk transfer, which the receiver accepts when it has the receive. A small synchronous
+// send is an offer whose header carries its data.
 #pragma once
 
 #include "pml/envelope.hpp"
@@ -11,34 +11,33 @@
 namespace weft::pml_wire {
 
 enum : Kind {
-  eager = first_kind::pml,  // Envelope and the data; also a stream
-  offer,                    // Offer, and the data if it says so
-  matched,                  // Matched
-  data,                     // a stream, in the order of the `matched` that asked for it
-  withdraw,                 // an offer's ticket: cancel it unless it has been matched
-  withdrawn,                // the same ticket
-  hold_back,                // one byte: whether to offer all messages from now on
-  roll_call,                // asks for `present`, which shows that all before it has been handled
-  present,
+  eager = first_kind::pml,  // Envelope and the data; also a bulk transfer
+  offer,                    // an offer whose header is Envelope, Offered, and the data if that says so
+  withdraw,                 // Withdrawal: refuse that offer unless it has been accepted
+  credit,                   // Credit: more may be sent eagerly
+  credit_returned,          // Credit, the other way
+  credit_recalled,          // return the credit beyond the base
 };
 
-struct Offer {
-  Envelope envelope;
-  std::uint64_t size;
-  std::uint32_t ticket;
-  std::uint32_t has_data;
+enum class Offered : std::uint8_t {
+  for_match,   // its send must wait for the receive
+  with_data,   // the same, and short
+  for_credit,  // it would have gone eagerly, so the receiver takes it as soon as it has room
 };
 
-struct Matched {
-  std::uint32_t ticket;
-  std::uint32_t wants_data;
+struct Withdrawal {
+  BulkNumber number;
+  std::uint32_t is_revoked;
 };
 
-// A sender calls the roll after this many messages, and stops after as many more until it has the answer.
-// Without that, a socket's buffers could hold more small messages than the receiver's whole budget.
-inline constexpr std::uint16_t messages_per_roll_call = 4096;
+struct Credit {
+  std::uint32_t bytes;
+  std::uint32_t is_dialogue;  // the sender asks for more, or the receiver answers that
+};
 
-// Longer messages go as streams, which both ends can copy at once.
-inline constexpr std::size_t max_small_bytes = max_message_bytes - sizeof(Offer);
+// Longer messages go as bulk transfers, which both ends can copy at once.
+inline constexpr std::size_t max_small_bytes = max_header_bytes - sizeof(Envelope) - sizeof(Offered);
+// No link takes more eagerly.
+inline constexpr std::size_t max_eager_bytes = 16 * MiB;
 
 }  // namespace weft::pml_wire

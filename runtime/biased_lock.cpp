@@ -80,11 +80,8 @@ Caller& BiasedLock::enter_slowly(const char* call) {
 
 void BiasedLock::leave_slowly(Caller& caller) {
   if (caller.depth.load(std::memory_order_relaxed) != 0) return;
-  if (profile_ && caller.role == Caller::Role::program) {
-    Profile::CallTotals& totals = profile_->calls[caller.call];
-    ++totals.count;
-    totals.total_ns += monotonic_ns() - caller.entered_ns;
-  }
+  if (profile_ && caller.role == Caller::Role::program)
+    profile_->add_call(caller.call, monotonic_ns() - caller.entered_ns);
   on_slow_exit_();
   caller.locked = false;
   mutex_.unlock();

@@ -1,5 +1,7 @@
 #include "runtime/bytes.hpp"
 
+#include <algorithm>
+
 #include "runtime/cpu.hpp"
 
 namespace weft {
@@ -37,6 +39,11 @@ WEFT_VECTORISED void copy_vectors(std::byte* to, const std::byte* from, std::siz
 }
 
 }  // namespace
+
+void prepare_to_fill(std::byte* to, std::size_t size) {
+  if (size > max_short_outgoing_bytes && string_copy() == StringCopy::strong) return;
+  for (std::size_t at = 0; at < std::min(size, 4 * KiB); at += cache_line_bytes) prefetch_to_write(to + at);
+}
 
 void copy_long(std::byte* to, const std::byte* from, std::size_t size) {
   const StringCopy kind = string_copy();

@@ -48,6 +48,8 @@ inline constexpr std::size_t max_short_copy_bytes = 2 * KiB;
 // A strong one pays sooner where another CPU may hold the target.
 inline constexpr std::size_t max_short_outgoing_bytes = 768;
 void copy_long(std::byte* to, const std::byte* from, std::size_t size);
+// Starts to take the lines that an outgoing copy of `size` bytes is about to fill, where that helps it.
+void prepare_to_fill(std::byte* to, std::size_t size);
 
 // memcpy that takes null with a size of zero, and moves a single word with one store and no call. The
 // library's may store a word twice, and so undo the write of a reader that has already seen the first.

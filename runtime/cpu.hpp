@@ -71,12 +71,6 @@ inline void copy_string(std::byte* to, const std::byte* from, std::size_t size) 
 #endif
 }
 
-// Zen 3 runs it 15 times slower when the target lies 1 to 31 bytes further into its page than the source. A
-// long block from malloc starts 16 bytes into a page.
-inline bool string_copy_crawls(const void* to, std::uintptr_t from) {
-  return (reinterpret_cast<std::uintptr_t>(to) - from - 1) % 4096 < 31 && string_copy() == StringCopy::weak;
-}
-
 // Copies past this CPU's caches, for a reader that does not share them. `to` is aligned to 16 bytes.
 inline void copy_uncached(std::byte* to, const std::byte* from, std::size_t size) {
   std::size_t done = 0;

@@ -84,7 +84,9 @@ bool Engine::poll_tasks() {
 }
 
 bool Engine::progress() {
-  if (poll()) {
+  const bool busy = poll();
+  if (tracer) tracer->on_poll(lock_.own_caller(), busy);
+  if (busy) {
     vain_polls_ = 0;
     return true;
   }

@@ -12,6 +12,7 @@
 #include "runtime/cpu.hpp"
 #include "runtime/peer.hpp"
 #include "runtime/profile.hpp"
+#include "runtime/tracer.hpp"
 
 namespace weft {
 
@@ -159,6 +160,10 @@ class Engine {
   std::int64_t quiet_ns() const { return armed_ ? monotonic_ns() - armed_since_ns_ : 0; }
   // Whether other processes have lately been waiting for this one's CPU.
   bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
+
+  const Caller* first_caller() const { return lock_.first_caller(); }
+  // Set while the launcher wants to know where threads wait or poll.
+  Tracer* tracer = nullptr;
 
   // Null unless the run is being profiled.
   Profile* profile() const { return lock_.profile(); }

@@ -44,6 +44,7 @@ void Engine::Waiter::stir() {
 void Engine::Waiter::look_around() {
   if (engine_.idle_) return engine_.idle_();
   if (!caller_) begin();
+  if (engine_.tracer) engine_.tracer->on_wait(*caller_);
   if (drowsy_) return doze();
 
   spins_ = 0;

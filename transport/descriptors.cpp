@@ -14,6 +14,8 @@
 #include <cstring>
 
 #include "runtime/error.hpp"
+#include "runtime/job/ancestry.hpp"
+#include "runtime/system.hpp"
 
 namespace weft {
 namespace {
@@ -35,25 +37,24 @@ struct SocketName {
   socklen_t length;
 };
 
-// A datagram with room for exactly one item of ancillary data, so that a stranger can slip in no other.
-template <class Item>
-struct Datagram {
-  Datagram(void* data, std::size_t size) : part{data, size} {}
-
-  void attach(int type, const Item& item) {
+// One byte, which says whether a descriptor comes with it.
+struct DescriptorReply {
+  void attach(int fd) {
+    has_it = 1;
     cmsghdr* first = CMSG_FIRSTHDR(&header);
-    *first = {CMSG_LEN(sizeof item), SOL_SOCKET, type};
-    std::memcpy(CMSG_DATA(first), &item, sizeof item);
+    *first = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(first), &fd, sizeof fd);
   }
-  bool detach(int type, Item& item) {
+  Fd detach() {
     const cmsghdr* first = CMSG_FIRSTHDR(&header);
-    if (!first || first->cmsg_type != type || first->cmsg_len != CMSG_LEN(sizeof item)) return false;
-    std::memcpy(&item, CMSG_DATA(first), sizeof item);
-    return true;
+    int fd = -1;
+    if (first && first->cmsg_type == SCM_RIGHTS) std::memcpy(&fd, CMSG_DATA(first), sizeof fd);
+    return Fd(fd);
   }
 
-  iovec part;
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(Item))] = {};
+  char has_it = 0;
+  iovec part{&has_it, 1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
   msghdr header{nullptr, 0, &part, 1, control, sizeof control, 0};
 };
 
@@ -80,16 +81,14 @@ Fd take_from_process(std::uint64_t process_id, std::uint64_t id) {
 DescriptorExchange::DescriptorExchange(bool may_attach) : socket_(open_datagram_socket()) {
   struct stat network {};
   stat("/proc/self/ns/net", &network);
-  address_ = {random_token(), random_token(), network.st_ino, getuid(), 0};
+  address_ = {random_token(), random_token(), network.st_ino, 0};
   if (may_attach) {
     // Under Yama, this lets the other children of the launcher's daemon reach into this process.
-    prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
+    prctl(PR_SET_PTRACER, launching_process(), 0, 0, 0);
     address_.process_id = getpid();
   }
   const SocketName name(address_.name);
-  const int on = 1;
-  if (setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0 ||
-      bind(socket_.get(), name.get(), name.length) != 0) {
+  if (bind(socket_.get(), name.get(), name.length) != 0) {
     fail_system("name a socket to share memory through");
   }
 }
@@ -124,24 +123,18 @@ void DescriptorExchange::serve() {
   for (;;) {
     DescriptorRequest request{};
     sockaddr_un asker{};
-    Datagram<ucred> in(&request, sizeof request);
-    in.header.msg_name = &asker;
-    in.header.msg_namelen = sizeof asker;
-    const ssize_t received = recvmsg(socket_.get(), &in.header, MSG_CMSG_CLOEXEC);
+    socklen_t asker_bytes = sizeof asker;
+    const ssize_t received = recvfrom(socket_.get(), &request, sizeof request, 0,
+                                      reinterpret_cast<sockaddr*>(&asker), &asker_bytes);
 
     const std::lock_guard lock(mutex_);
     if (stopping_ || (received < 0 && errno != EINTR)) return;
-    ucred credentials{};
-    if (received != sizeof request || !in.detach(SCM_CREDENTIALS, credentials) ||
-        credentials.uid != address_.user || request.token != address_.token) {
-      continue;
-    }
-    char has_it = offered_.contains(request.id) ? 1 : 0;
-    Datagram<int> out(&has_it, 1);
+    if (received != sizeof request || request.token != address_.token) continue;
+    DescriptorReply out;
     out.header.msg_name = &asker;
-    out.header.msg_namelen = in.header.msg_namelen;
-    if (has_it) {
-      out.attach(SCM_RIGHTS, number_in(request.id));
+    out.header.msg_namelen = asker_bytes;
+    if (offered_.contains(request.id)) {
+      out.attach(number_in(request.id));
     } else {
       out.header.msg_controllen = 0;
     }
@@ -165,16 +158,15 @@ Fd DescriptorExchange::fetch(const Address& owner, std::uint64_t id) const {
     if (connect(asker.get(), name.get(), name.length) != 0) fail(Errc::peer_failed, "its process has ended");
   } while (send(asker.get(), &request, sizeof request, MSG_NOSIGNAL) < 0 || poll(&answer, 1, 250) <= 0);
 
-  char has_it = 0;
-  Datagram<int> in(&has_it, 1);
+  DescriptorReply in;
   if (recvmsg(asker.get(), &in.header, MSG_CMSG_CLOEXEC) < 0)
     fail_system("receive a descriptor of shared memory");
-  int fd = -1;
-  if (has_it && !in.detach(SCM_RIGHTS, fd)) {
+  Fd fd = in.detach();
+  if (in.has_it && !fd) {
     errno = EMFILE;
     fail_system("receive a descriptor of shared memory");
   }
-  return Fd(fd);
+  return fd;
 }
 
 }  // namespace weft

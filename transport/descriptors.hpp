@@ -17,17 +17,14 @@ namespace weft {
 // asks it.
 class DescriptorExchange {
  public:
-  // What a rank publishes. Anyone can see the socket's name, so a request must bring the token and the same
-  // user.
+  // What a rank publishes. Anyone can see the socket's name, so a request must bring the token. The user is
+  // no test: a rank may change its own, or have another in a container.
   struct Address {
-    bool reachable_from(const Address& other) const {
-      return network_namespace == other.network_namespace && user == other.user;
-    }
+    bool reachable_from(const Address& other) const { return network_namespace == other.network_namespace; }
 
     std::uint64_t name;
     std::uint64_t token;
     std::uint64_t network_namespace;
-    std::uint64_t user;
     std::uint64_t process_id;  // 0 if other ranks are not to reach into this process
   };
 

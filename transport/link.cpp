@@ -6,27 +6,17 @@
 
 namespace weft {
 
-Post Link::push(OutgoingStream& stream) {
-  Post result = Post::later;
-  do {
-    const bool first = stream.stage == 0;
-    const std::size_t lead = first ? sizeof(transport_wire::StreamStart) + stream.header.size() : 0;
-    const std::size_t piece = std::min(stream.size - stream.sent_bytes, fragment_bytes - lead);
-    std::byte* room = reserve(lead + piece);
-    if (!room) return result;
-    if (first) {
-      const transport_wire::StreamStart start{stream.size, stream.kind,
-                                              static_cast<std::uint32_t>(stream.header.size())};
-      std::memcpy(room, &start, sizeof start);
-      copy_bytes(room + sizeof start, stream.header.data(), stream.header.size());
-    }
-    if (piece != 0) stream.source->gather(stream.sent_bytes, {room + lead, piece});
-    commit(first ? transport_wire::stream_start : transport_wire::stream_data, lead + piece, Urgency::now);
-    stream.stage = 1;
-    stream.sent_bytes += piece;
-    result = Post::in_flight;
-  } while (stream.sent_bytes < stream.size);
-  return Post::done;
+Push Link::push(OutgoingBulk& bulk) {
+  const transport_wire::Piece piece{bulk.moved_bytes, bulk.number};
+  const std::size_t bytes = std::min(bulk.bytes_left(), fragment_bytes - sizeof piece);
+  std::byte* room = reserve(sizeof piece + bytes);
+  if (!room) return Push::refused;
+  std::memcpy(room, &piece, sizeof piece);
+  bulk.source->gather(bulk.moved_bytes, {room + sizeof piece, bytes});
+  bulk.moved_bytes += bytes;
+  commit(transport_wire::piece, sizeof piece + bytes,
+         bulk.bytes_left() == 0 ? Urgency::now : Urgency::with_next);
+  return Push::piece;
 }
 
 }  // namespace weft

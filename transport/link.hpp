@@ -2,12 +2,20 @@
 #pragma once
 
 #include "runtime/engine.hpp"
-#include "transport/message.hpp"
+#include "transport/bulk.hpp"
 #include "transport/region.hpp"
 
 namespace weft {
 
-enum class Post : std::uint8_t { done, in_flight, later };
+enum class Push : std::uint8_t {
+  refused,
+  piece,
+  part_of_piece,  // the link takes nothing else until it has been given the rest
+};
+
+enum class Fetch : std::uint8_t { moved, waiting, whole, impossible };
+// The most that one step of a fetch moves.
+inline constexpr std::size_t max_fetch_bytes = 1 * MiB;
 
 // An operation on a peer's region that a card may carry out without that peer's CPUs. Atomics are 8 bytes
 // wide.
@@ -23,10 +31,9 @@ struct DirectAccess {
   std::uint64_t compare = 0;
 };
 
-// The sending end of the route to one peer. Its network owns it, and keeps it until the network is destroyed.
-// The transport queues what a link refuses, and tries again whenever it is polled. No call here runs a
-// handler or calls Transport::fail: a link that finds itself broken refuses, and reports that from its
-// network's poll().
+// This rank's end of the route to one peer. Its network owns it, and keeps it until the peer has failed. The
+// transport queues what a link refuses, and tries again whenever it is polled. No call here runs a handler or
+// calls Transport::fail: a link that finds itself broken refuses, and reports that from its network's poll().
 class Link {
  public:
   virtual ~Link() = default;
@@ -38,37 +45,44 @@ class Link {
   virtual std::byte* reserve(std::size_t bytes) = 0;
   virtual void commit(Kind kind, std::size_t bytes, Urgency urgency) = 0;
 
-  // Moves as much of a stream as possible, and answers `done` once the source is no longer needed. Until then
-  // it is called again with the same stream, and nothing else is posted; `in_flight` says that it moved some.
-  // This one cuts the stream into messages.
-  virtual Post push(OutgoingStream& stream);
+  // Moves the next piece of a body, in order with the messages, and adds it to moved_bytes. This one makes a
+  // message of it.
+  virtual Push push(OutgoingBulk& bulk);
+  // Gives a transfer a key, if its receiver had better fetch it.
+  virtual void lend(OutgoingBulk& /*bulk*/, bool /*is_offer*/) {}
+  // Takes a short step in fetching a body. `is_mutual` says that the peer has something to fetch from here.
+  // After `impossible` the link has let go of the sink, and the whole body comes in pieces.
+  virtual Fetch fetch(IncomingBulk& /*bulk*/, bool /*is_mutual*/) { return Fetch::impossible; }
 
   // Starts an access, in order with the messages before and after it, or returns false. The network calls
-  // RemoteMemory::finish_direct for each, in order, once it has been applied.
+  // RemoteMemory::finish_direct for each, in order, once the card has completed it.
   virtual bool post_direct(const DirectAccess& /*access*/) { return false; }
 
   // Wakes the peer if it sleeps, after a store to memory that it shares.
   virtual void wake() {}
-  // The peer has failed: let go of its connection, and never again touch a Source or Sink of it.
+  // The peer has failed: let go of its connection, and never again touch a transfer of it.
   virtual void abandon() {}
 
   // The longest message that reserve() takes, and the longest that is worth sending before its receive is
   // known.
   std::size_t fragment_bytes = max_message_bytes;
   std::size_t eager_bytes = 64 * KiB;
-  bool prefers_streams = false;  // to messages longer than short_message_bytes
-  bool reaches_memory = false;   // post_direct() is worth trying
+  bool prefers_bulk = false;    // to messages longer than short_message_bytes
+  bool reaches_memory = false;  // post_direct() is worth trying
+  // post_direct() copies a put of up to this size, so its buffer is free at once, and does not report its
+  // end.
+  std::size_t copied_put_bytes = 0;
 };
 
-// A network hands what arrives to Transport::deliver, open_stream and close_stream, from its poll() only.
-// With a link that has refused a post, arm() must arrange a wake-up for when it has room, or answer
-// Rest::light.
+// A network hands what arrives to Transport::deliver and Transport::add_piece, from its poll() only.
 class Network : public Driver {
  public:
   // The link to a peer, which may still be connecting, or null if this network does not reach it. The
-  // transport asks once for each peer, on first use. It may throw Error, which fails the peer with that
-  // cause.
+  // transport asks once for each peer, on first use, when the job knows its address. It may throw Error,
+  // which fails the peer with that cause.
   virtual Link* link_to(Peer peer) = 0;
+  // Peers may now turn up on hosts that are not the job's.
+  virtual void admit_guests() {}
 };
 
 }  // namespace weft

@@ -1,9 +1,9 @@
 // The vocabulary of the transport.
 //
-// A message is a few KiB at most and is handed to its handler whole. A stream is a short header and a body of
-// any size, which moves from a Source to a Sink with as few copies as the network allows. Messages and
-// streams to one peer are reliable and arrive in the order they were posted; a stream is whole before the
-// next arrives.
+// A message is a few KiB at most and is handed to its handler whole. A bulk transfer is a header and a body
+// of any size, which moves from a Source to a Sink with as few copies as the network allows. Both are
+// reliable. Messages and headers to one peer arrive in the order they were posted, but a body may end after
+// later ones.
 #pragma once
 
 #include <cstddef>
@@ -15,13 +15,13 @@
 
 namespace weft {
 
-// Every link takes a message of this size, and a stream header of that.
+// Every link takes a message of this size, and a bulk transfer's header of that.
 inline constexpr std::size_t max_message_bytes = 8 * KiB;
-inline constexpr std::size_t max_header_bytes = 64;
-// No link is quicker with a stream than with a message of up to this size.
+inline constexpr std::size_t max_header_bytes = max_message_bytes - 24;
+// No link is quicker with a bulk transfer than with a message of up to this size.
 inline constexpr std::size_t short_message_bytes = 7 * KiB;
 
-// Says which handler a message or stream is for. Each layer numbers its own, from its first.
+// Says which handler a message or bulk transfer is for. Each layer numbers its own, from its first.
 using Kind = std::uint8_t;
 namespace first_kind {
 inline constexpr Kind transport = 0;
@@ -36,11 +36,15 @@ inline constexpr Kind link = 64;  // from here up, a link's messages to its othe
 }  // namespace first_kind
 
 enum class Urgency : std::uint8_t {
-  now,   // leaves at once, unless it is deep in a burst to this peer
-  soon,  // may wait for company until the engine is next polled, by the caller or the helper
+  now,        // leaves at once, unless it is deep in a burst to this peer
+  soon,       // may wait for company until the engine is next polled, by the caller or the helper
+  with_next,  // a piece follows at once, unless the link refuses it
 };
 
-// The body of a stream at its sender. It belongs to the transport from the post until sent().
+// Tells the bulk transfers that are open from one rank to another apart.
+using BulkNumber = std::uint32_t;
+
+// A body at its sender. It belongs to the transport from the post until sent().
 class Source {
  public:
   // The body if it lies in one piece, or else null.
@@ -53,28 +57,18 @@ class Source {
   ~Source() = default;
 };
 
-// The body of a stream at its receiver. It belongs to the transport until received().
+// A body at its receiver. It belongs to the transport until received().
 class Sink {
  public:
   // Where the whole body may be written in one piece, or else null.
   virtual std::byte* contiguous_sink() = 0;
-  // Pieces come in order and may be cut at any byte.
+  // Pieces may come in any order, and be cut at any byte.
   virtual void scatter(std::size_t offset, ConstBytes in) = 0;
   // Called exactly once.
   virtual void received(Errc result) = 0;
 
  protected:
   ~Sink() = default;
-};
-
-// A stream on its way out. It takes no more room than its header needs.
-struct OutgoingStream {
-  Kind kind;
-  ConstBytes header;
-  Source* source;
-  std::size_t size;
-  std::size_t sent_bytes = 0;  // these two are the link's to use
-  std::uint8_t stage = 0;
 };
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-// Bodies of streams that lie in one piece, live on the heap, and delete themselves when the transport is
+// Bodies that lie in one piece, live on the heap, and delete themselves when the transport is
 // done.
 #pragma once
 

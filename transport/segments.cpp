@@ -56,6 +56,8 @@ Segment::~Segment() {
   if (mapping_.data()) madvise(data(), size(), MADV_REMOVE);
 }
 
+int Segment::descriptor() const { return file_ ? file_->fd.get() : -1; }
+
 void Segment::discard(std::size_t offset, std::size_t size) const {
   const std::size_t first = round_up(offset, page_bytes());
   const std::size_t end = (offset + size) / page_bytes() * page_bytes();
@@ -72,36 +74,32 @@ void Segment::discard(std::size_t offset, std::size_t size) const {
   }
 }
 
-Segments::Segments(Job& job, const Settings& settings) : job_(job), shm_allowed_(settings.transports.shm) {
-  if (job.local_peers().size() == 1) return;
-  descriptors_ = std::make_unique<DescriptorExchange>(shm_allowed_ && settings.cross_memory_attach);
-  job.publish(share_address_key, bytes_of(descriptors_->address()));
+Segments::Segments(Job& job, const Settings& settings)
+    : job_(job),
+      shm_allowed_(settings.transports.shm),
+      may_attach_(shm_allowed_ && settings.cross_memory_attach) {
+  if (job.local_peers().size() > 1) open();
 }
 
 Segments::~Segments() = default;
 
-void Segments::meet_peers() {
-  whole_node_shares_ = shm_allowed_;
-  if (!descriptors_) return;
-  for (const Peer peer : job_.local_peers()) {
-    if (peer == job_.self()) {
-      addresses_.push_back(descriptors_->address());
-      continue;
-    }
-    const auto published = job_.lookup(peer, share_address_key);
-    if (!published)
-      fail(Errc::protocol, "rank %d has published no address; does it run Weft?", index_of(peer));
-    ConstBytes bytes = *published;
-    addresses_.push_back(take<DescriptorExchange::Address>(bytes));
-    whole_node_shares_ &= addresses_.back().reachable_from(descriptors_->address());
-  }
+void Segments::open() {
+  descriptors_ = std::make_unique<DescriptorExchange>(may_attach_);
+  job_.publish(share_address_key, bytes_of(descriptors_->address()));
+}
+
+bool Segments::whole_node_shares() const {
+  return shm_allowed_ &&
+         std::ranges::all_of(job_.local_peers(), [&](Peer peer) { return shares_with(peer); });
 }
 
 const DescriptorExchange::Address* Segments::address_of(Peer peer) const {
-  const std::span<const Peer> local = job_.local_peers();
-  const auto found = std::lower_bound(local.begin(), local.end(), peer);
-  if (addresses_.empty() || found == local.end() || *found != peer) return nullptr;
-  return &addresses_[found - local.begin()];
+  if (const auto known = addresses_.find(peer); known != addresses_.end()) return &known->second;
+  if (!descriptors_ || job_.node_of(peer) != job_.node_of(job_.self())) return nullptr;
+  const auto published = job_.lookup(peer, share_address_key);
+  if (!published) return nullptr;
+  ConstBytes bytes = *published;
+  return &(addresses_[peer] = take<DescriptorExchange::Address>(bytes));
 }
 
 bool Segments::shares_with(Peer peer, Sharing sharing) const {

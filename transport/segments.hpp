@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <vector>
+#include <unordered_map>
 
 #include "runtime/bytes.hpp"
 #include "runtime/posix.hpp"
@@ -26,6 +26,9 @@ class Segment {
 
   std::byte* data() const { return bytes_.data(); }
   std::size_t size() const { return bytes_.size(); }
+  // The file that holds the pages, or -1 if they are private.
+  int descriptor() const;
+  std::size_t file_offset() const { return file_offset_; }
   // Gives the pages wholly inside a range back to the system; they read as zero again.
   void discard(std::size_t offset, std::size_t size) const;
 
@@ -53,19 +56,21 @@ enum class Sharing { if_allowed, always };
 
 class Segments {
  public:
-  // Publishes how to reach this rank. Job::exchange must follow, and then meet_peers().
+  // Publishes how to reach this rank, if the job has another on its host.
   Segments(Job& job, const Settings& settings);
   ~Segments();
-  void meet_peers();
+  // Does so in any case. What was allocated while this rank was alone stays private.
+  void open();
+  bool is_open() const { return descriptors_ != nullptr; }
   // Starts or stops the thread that lets other ranks map this one's segments.
   void serve_peers(bool on) {
     if (descriptors_) on ? descriptors_->start() : descriptors_->stop();
   }
 
   // Whether data may pass through memory shared with a peer; and with every rank of this host, which those
-  // ranks all answer alike.
+  // ranks all answer alike. These wait until such a peer has started.
   bool shares_with(Peer peer, Sharing sharing = Sharing::if_allowed) const;
-  bool whole_node_shares() const { return whole_node_shares_; }
+  bool whole_node_shares() const;
 
   // Private pages if nobody could map them. Throws Errc::no_memory past `ulimit -v` or `-f`.
   std::unique_ptr<Segment> allocate(std::size_t size, std::size_t alignment = 1,
@@ -92,9 +97,9 @@ class Segments {
 
   Job& job_;
   bool shm_allowed_;
-  bool whole_node_shares_ = false;
-  std::unique_ptr<DescriptorExchange> descriptors_;     // null when this rank is alone on its host
-  std::vector<DescriptorExchange::Address> addresses_;  // of the job's local peers
+  bool may_attach_;
+  std::unique_ptr<DescriptorExchange> descriptors_;  // null when this rank is alone on its host
+  mutable std::unordered_map<Peer, DescriptorExchange::Address> addresses_;
   std::map<const std::byte*, Segment*, std::greater<>> by_address_;
   // Small segments are cut from one sparse file, so that many of them do not take many descriptors.
   std::shared_ptr<SharedFile> slab_;

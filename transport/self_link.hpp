@@ -15,9 +15,12 @@ class SelfLink final : public Link {
   const char* name() const override { return "self"; }
   std::byte* reserve(std::size_t bytes) override;
   void commit(Kind kind, std::size_t bytes, Urgency urgency) override;
+  void lend(OutgoingBulk& bulk, bool is_offer) override;
+  Fetch fetch(IncomingBulk& bulk, bool is_mutual) override;
 
   bool has_messages() const { return posted_.size() != 0; }
-  void deliver_to(Transport& transport);
+  // Returns whether there was anything.
+  bool deliver_to(Transport& transport);
 
  private:
   Driver& poller_;

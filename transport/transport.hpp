@@ -1,10 +1,12 @@
-// Active messages between peers, over whichever network reaches each, and the one path by which a peer fails.
+// Active messages and bulk transfers between peers, over whichever network reaches each, and the one path by
+// which a peer fails.
 #pragma once
 
 #include <array>
 #include <functional>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/engine.hpp"
@@ -15,6 +17,8 @@
 #include "transport/self_link.hpp"
 
 namespace weft {
+
+struct Traffic;
 
 // Everything here needs the engine held. Handlers run on any thread, the helper included. They may post, but
 // never wait, poll or run the program's code. One that throws Error fails the peer that sent the message.
@@ -29,8 +33,11 @@ class Transport final : private Driver {
   const Log& log() const { return log_; }
   Peer self() const { return job_.self(); }
 
-  // Networks are asked for a link in the order they were added.
-  void add_network(std::unique_ptr<Network> network);
+  // Networks are asked for a link in the order they were added, but those that are `local` first.
+  void add_network(std::unique_ptr<Network> network, bool local = false);
+  void admit_guests() {
+    for (const auto& network : networks_) network->admit_guests();
+  }
 
   // Method is void (Peer, ConstBytes message). The bytes last until it returns.
   template <auto Method, class Owner>
@@ -40,19 +47,20 @@ class Transport final : private Driver {
                                }};
   }
   // The handler returns where the body goes, or null to drop it.
-  using StreamHandler = std::function<Sink*(Peer from, ConstBytes header, std::size_t size)>;
-  void on_stream(Kind kind, StreamHandler handler);
-  // Listeners hear of each failed peer once, after its sources and sink have been completed.
-  void on_failure(std::function<void(Peer)> listener);
-  // Listeners hear when a peer stops being congested, under the rules for handlers.
-  void on_clear(std::function<void(Peer)> listener);
+  using BulkHandler = std::function<Sink*(Peer from, ConstBytes header, std::size_t size)>;
+  void on_bulk(Kind kind, BulkHandler handler) { bulk_handlers_[kind] = std::move(handler); }
+  // The handler calls accept() or refuse(), at once or later.
+  using OfferHandler = std::function<void(Peer from, ConstBytes header, std::size_t size, BulkNumber number)>;
+  void on_offer(Kind kind, OfferHandler handler) { offer_handlers_[kind] = std::move(handler); }
+  // Listeners hear of each failed peer once, after its sources and sinks have been completed.
+  void on_failure(std::function<void(Peer)> listener) { failure_listeners_.push_back(std::move(listener)); }
 
   // Writes a message of `bytes` straight into the link with fill(std::byte*). Returns false, having done
-  // nothing, if the link has no room, earlier posts are waiting, or the peer has failed.
+  // nothing, if the link has no room, it is the turn of earlier posts, or the peer has failed.
   template <class Fill>
   [[gnu::always_inline]] bool try_send(Peer to, Kind kind, std::size_t bytes, Urgency urgency, Fill&& fill) {
-    Link* link = clear_links_[index_of(to)];
-    if (!link && !(link = find_clear_link(to))) [[unlikely]]
+    Link* link = clear_link(to);
+    if (!link && !(link = link_to_overtake(to, bytes))) [[unlikely]]
       return false;
     std::byte* room = link->reserve(bytes);
     if (!room) [[unlikely]]
@@ -62,47 +70,69 @@ class Transport final : private Driver {
     return true;
   }
 
-  // Sends a message, or keeps a copy until it can; to a failed peer, drops it. A caller that can wait does so
-  // while congested(), so that the copies stay few.
+  // Sends a message, or puts a copy in line; to a failed peer, drops it.
   void send(Peer to, Kind kind, ConstBytes header, ConstBytes payload = {}, Urgency urgency = Urgency::now) {
     const auto fill = [&](std::byte* room) {
       copy_bytes(room, header.data(), header.size());
       copy_bytes(room + header.size(), payload.data(), payload.size());
     };
     if (!try_send(to, kind, header.size() + payload.size(), urgency, fill)) [[unlikely]]
-      queue_message(to, kind, header, payload);
+      put_in_line(to, kind, header, payload);
   }
 
-  // Copies the header, and borrows the source until its sent().
+  // These copy the header, and borrow the source until its sent(). The second returns the offer's number.
+  void send_bulk(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size);
+  BulkNumber offer(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size);
+  // TRANSITIONAL
+  void on_stream(Kind kind, BulkHandler handler) { on_bulk(kind, std::move(handler)); }
   void send_stream(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size);
+  void accept(Peer from, BulkNumber number, Sink& sink);
+  // The offer's source hears the reason.
+  void refuse(Peer from, BulkNumber number, Errc reason);
+  // The sources of all offers of a kind that have had no answer.
+  std::vector<Source*> unanswered_offers(Kind kind) const;
 
-  // Whether earlier posts to a peer are still waiting for its link.
-  bool congested(Peer peer) const { return !congested_.empty() && has_waiting(peer); }
-  // The route to a peer, which this makes if there is none yet. A failed peer has a link that takes nothing.
+  // A mark has been passed once the link has taken every message that was posted before it, or the peer has
+  // failed. A caller that can wait does so, in order that the copies in line stay few.
+  std::uint64_t mark(Peer peer) { return routes_[peer].put_in_line; }
+  bool passed(Peer peer, std::uint64_t mark) { return routes_[peer].left_line >= mark; }
+  // Calls source.sent() when the present mark has been passed.
+  void follow(Peer peer, Source& source);
+  // Whether anything waits for the link to a peer.
+  bool congested(Peer peer) const { return !listed_.empty() && waits_for_link(peer); }
+  // Delivers all that this rank has posted to itself. Not for handlers.
+  void deliver_to_self();
+
+  // The link to a peer, which this makes if it can. Until then, and once the peer has failed, it is one that
+  // takes nothing.
   Link& link(Peer peer) {
-    Link* clear = clear_links_[index_of(peer)];
+    Link* clear = clear_link(peer);
     return clear ? *clear : find_link(peer);
   }
   // Wakes a peer that may be asleep, after a store to memory that it shares.
   void wake(Peer peer) { link(peer).wake(); }
+  // The name of the link to a peer, or "none" if there is none yet.
+  const char* route_name(Peer peer) const;
 
   // Fails a peer: the first cause stands, and everything outstanding or later on it ends with
   // Errc::peer_failed.
   void fail(Peer peer, const std::string& cause);
-  bool any_failed() const { return first_failed_ != Peer::none; }
-  Peer first_failed() const { return first_failed_; }
-  bool failed(Peer peer) const { return any_failed() && has_cause(peer); }
+  // The same on word of a death, once what has come from that peer has been delivered. Not for handlers.
+  void fail_after_delivery(Peer peer, const std::string& cause);
+  bool any_failed() const { return !failed_peers_.empty(); }
+  // In the order of their failure.
+  const std::vector<Peer>& failed_peers() const { return failed_peers_; }
+  bool failed(Peer peer) const { return any_failed() && state_of(peer) == State::failed; }
   // The error to throw for an operation that ended with peer_failed; for Peer::none, that of the first
   // failure.
   Error failure(Peer peer) const;
 
-  // Returns when every peer has handled all that was posted to it, and every rank has got this far. From then
-  // on a closed connection is no failure.
+  // Returns when every peer has handled all that was posted to it, and every rank of the job has got this
+  // far. From then on a closed connection to one of those is no failure.
   void close();
   bool closing() const { return closing_; }
+  bool may_hang_up(Peer peer) const { return closing_ && !job_.peers().is_guest(peer); }
   void reopen() { closing_ = false; }
-  // The name of the link to a peer, or "none" if there is none yet.
-  const char* route_name(Peer peer) const;
 
   // A handler says that the caller may now have all it waits for. A network that asks can stop delivering, so
   // that what follows finds its receive posted.
@@ -117,13 +147,15 @@ class Transport final : private Driver {
     try {
       handler.call(handler.owner, from, message);
     } catch (const std::exception& error) {
-      fail(from, error.what());
+      fail_for(from, error);
     }
   }
-  // For a link that moves streams itself. The sink is never null; fill it, then call close_stream. If the
-  // peer fails in between, the transport completes the sink. Check failed() after any of these three.
-  Sink& open_stream(Peer from, Kind kind, ConstBytes header, std::size_t size);
-  void close_stream(Peer from);
+  // For a link with pieces of its own. The first finds the transfer that a piece belongs to, and throws if
+  // there is none. The second counts bytes that its sink has been given; check failed() after it.
+  IncomingBulk& awaiting_piece(Peer from, std::uint64_t number, std::uint64_t offset, std::uint64_t bytes);
+  void add_piece(Peer from, IncomingBulk& bulk, std::size_t bytes);
+  // The transfer that the peer may be fetching, or null.
+  const OutgoingBulk* lent(Peer to, BulkNumber number) const;
   // Replaces a link that has not accepted anything yet, as when RDMA set-up ends in TCP.
   void reroute(Peer peer, Link& link);
 
@@ -132,42 +164,77 @@ class Transport final : private Driver {
     void* owner;
     void (*call)(void* owner, Peer from, ConstBytes message);
   };
-  struct Route;
+  // A link that is connecting refuses posts, or keeps them.
+  enum class State : std::uint8_t { unresolved, resolving, linked, failing, failed };
+  struct Route {
+    Route();
+    Route(Route&&) noexcept;
+    ~Route();
 
+    Link* link = nullptr;
+    std::unique_ptr<Traffic> traffic;
+    std::uint64_t put_in_line = 0;  // these count messages
+    std::uint64_t left_line = 0;
+    State state = State::unresolved;
+    bool closed = true;
+  };
+
+  // transport.cpp
   bool poll() override;
   Rest arm() override;
-
-  Route& route(Peer peer);
+  Link* clear_link(Peer peer) const {
+    Link* const* link = clear_links_.find(peer);
+    return link ? *link : nullptr;
+  }
+  State state_of(Peer peer) const;
   Link& find_link(Peer peer);
-  Link* find_clear_link(Peer peer);
-  void mark_congested(Peer peer, Route& route);
-  void queue_message(Peer to, Kind kind, ConstBytes header, ConstBytes payload);
-  bool drain(Route& route);
-  bool has_waiting(Peer peer) const;
-  bool has_cause(Peer peer) const;
+  void make_link(Peer peer);
+  Traffic* find_traffic(Peer peer) const;
+  Traffic& traffic(Peer peer);
+  void list(Peer peer, Traffic& traffic);
+  void drop_idle_traffic();
+  void fail_for(Peer from, const std::exception& error);
   void reject(Peer from, Kind kind);
-
-  void on_stream_start(Peer from, ConstBytes message);
-  void on_stream_data(Peer from, ConstBytes message);
   void on_closing(Peer from, ConstBytes message);
-  void on_closing_seen(Peer from, ConstBytes message);
+
+  // sending.cpp
+  bool waits_for_link(Peer peer) const;
+  Link* link_to_overtake(Peer to, std::size_t bytes);
+  void put_in_line(Peer to, Kind kind, ConstBytes header, ConstBytes payload);
+  OutgoingBulk* open(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size, bool is_offer);
+  void start_body(Peer to, Traffic& traffic, OutgoingBulk& bulk);
+  bool send_line(Peer to, Traffic& traffic);
+  bool send_waiting(Peer to, Traffic& traffic);
+  static void end(Traffic& traffic, OutgoingBulk& bulk, Errc result);
+  void on_answer(Peer from, ConstBytes message);
+
+  // receiving.cpp
+  void on_opening(Peer from, ConstBytes message);
+  void on_piece(Peer from, ConstBytes message);
+  void answer(Peer to, Traffic& traffic, IncomingBulk& bulk, bool wants_pieces, Errc result = Errc::ok);
+  Fetch fetch(Peer from, Traffic& traffic, IncomingBulk& bulk);
+  bool continue_fetches(Peer from, Traffic& traffic);
+  static void end(Traffic& traffic, IncomingBulk& bulk, Errc result);
 
   Engine& engine_;
   Job& job_;
   const Settings& settings_;
   Log log_;
-  std::vector<Link*> clear_links_;  // by peer; null unless a post may go straight to the link
-  std::vector<Peer> congested_;
-  Peer first_failed_ = Peer::none;
+  PeerMap<Link*> clear_links_;  // null unless a post may go straight to the link
+  std::vector<Peer> listed_;    // those with work for poll()
+  std::vector<Peer> failed_peers_;
   bool pause_suggested_ = false;
   bool closing_ = false;
   SelfLink self_link_{*this};
   std::array<MessageHandler, first_kind::link> message_handlers_;
-  std::array<StreamHandler, first_kind::link> stream_handlers_;
-  std::vector<std::unique_ptr<Route>> routes_;
+  std::array<BulkHandler, first_kind::link> bulk_handlers_;
+  std::array<OfferHandler, first_kind::link> offer_handlers_;
+  PeerMap<Route> routes_;
   std::vector<Peer> routed_;
+  std::vector<Peer> with_traffic_;
+  std::size_t traffic_to_sweep_at_ = 0;
+  std::unordered_map<Peer, std::string> causes_;
   std::vector<std::function<void(Peer)>> failure_listeners_;
-  std::vector<std::function<void(Peer)>> clear_listeners_;
   std::vector<std::unique_ptr<Network>> networks_;
 };
 

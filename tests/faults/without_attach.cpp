@@ -11,6 +11,8 @@
 #include <cstdio>
 #include <iterator>
 
+#include "runtime/system.hpp"
+
 int main(int argc, char** argv) {
   sock_filter steps[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),

@@ -67,7 +67,7 @@ struct Cluster {
     for (const std::size_t size : {8U, 8U, 5000U, 20'000U, 20'000U, 1'500'000U, 1'500'000U}) {
       const Bytes local = near.bytes.first(size);
       for (int shape = 0; shape < 3; ++shape)
-        move_stream(rig, local, far.bytes.first(size), shape == 1, shape == 2);
+        move_body(rig, local, far.bytes.first(size), shape == 1, shape == 2);
       const std::vector<std::byte> expected = pattern(size, random_token());
       std::copy(expected.begin(), expected.end(), local.begin());
       Pending pending;

@@ -132,7 +132,7 @@ TEST_F(Rdma, TheSmallerMtuReadDepthAndTransferSizeHold) {
   }
   rig[0].memory.expose(near.bytes);
   rig[1].memory.expose(far.bytes);
-  EXPECT_EQ(move_stream(rig, near.bytes.first(950'000), far.bytes.first(950'000)), 0U);
+  EXPECT_EQ(move_body(rig, near.bytes.first(950'000), far.bytes.first(950'000)), 0U);
   EXPECT_EQ(b.count(IBV_WR_RDMA_READ), 10U);
 }
 

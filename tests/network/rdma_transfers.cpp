@@ -84,7 +84,7 @@ TEST_F(Rdma, PostsAndRefillsAreChained) {
   a.requests.clear();
   a.calls.clear();
   b.calls.clear();
-  move_stream(rig, near.bytes, far.bytes, true);
+  move_body(rig, near.bytes, far.bytes, true);
   EXPECT_LT(a.calls["post_send"] * 3U, a.requests.size());
   EXPECT_LT(b.calls["post_recv"] * 8U, a.requests.size());
 }
@@ -152,10 +152,10 @@ TEST_F(Rdma, RegistrationStaysWithinItsBudget) {
   rig[0].memory.expose(near.bytes);
   rig[1].memory.expose(far.bytes);
   for (std::size_t at = 0; at < 4 * MiB; at += MiB) {
-    EXPECT_EQ(move_stream(rig, near.bytes.subspan(at, MiB), far.bytes.subspan(at, MiB)), 0U);
+    EXPECT_EQ(move_body(rig, near.bytes.subspan(at, MiB), far.bytes.subspan(at, MiB)), 0U);
     EXPECT_LE(b.locked_bytes, buffer_bytes + 2 * MiB);
   }
-  EXPECT_EQ(move_stream(rig, near.bytes, far.bytes), 8 * MiB);
+  EXPECT_EQ(move_body(rig, near.bytes, far.bytes), 8 * MiB);
 }
 
 TEST_F(Rdma, AUserBufferStaysRegisteredUntilItLosesItsPages) {
@@ -165,7 +165,7 @@ TEST_F(Rdma, AUserBufferStaysRegisteredUntilItLosesItsPages) {
   ASSERT_EQ(connect(), "rdma");
   const auto registers = [&] {
     const int before = a.calls["reg_mr"];
-    EXPECT_EQ(move_stream(rig, near.bytes.first(MiB), far.bytes.first(MiB)), 0U);
+    EXPECT_EQ(move_body(rig, near.bytes.first(MiB), far.bytes.first(MiB)), 0U);
     return a.calls["reg_mr"] != before;
   };
   const auto map_anew = [&](int sharing) {
@@ -189,9 +189,9 @@ TEST_F(Rdma, AUserBufferStaysRegisteredUntilItLosesItsPages) {
   EXPECT_TRUE(registers());
   EXPECT_FALSE(registers());
   map_anew(MAP_SHARED);
-  EXPECT_EQ(move_stream(rig, near.bytes.first(MiB), far.bytes.first(MiB)), 2 * MiB);
+  EXPECT_EQ(move_body(rig, near.bytes.first(MiB), far.bytes.first(MiB)), 2 * MiB);
   map_anew(MAP_PRIVATE);
-  EXPECT_TRUE(rig.until([&] { return move_stream(rig, near.bytes.first(MiB), far.bytes.first(MiB)) == 0; }));
+  EXPECT_TRUE(rig.until([&] { return move_body(rig, near.bytes.first(MiB), far.bytes.first(MiB)) == 0; }));
 }
 
 }  // namespace

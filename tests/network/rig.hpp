@@ -20,6 +20,7 @@ class RigJob final : public Job {
   RigJob(Board& board, int rank, int size) : board_(board) {
     self_ = Peer{rank};
     size_ = size;
+    peers_ = PeerTable(JobId{1}, size);
     local_peers_ = {self_};
   }
 
@@ -46,9 +47,9 @@ class RigJob final : public Job {
   Board& board_;
 };
 
-// Either end of a stream. It counts what is copied through it, and keeps every result that it is given.
-struct StreamEnd final : Source, Sink {
-  explicit StreamEnd(Bytes where, bool in_pieces = false) : bytes(where), scattered(in_pieces) {}
+// Either end of a body. It counts what is copied through it, and keeps every result that it is given.
+struct BodyEnd final : Source, Sink {
+  explicit BodyEnd(Bytes where, bool in_pieces = false) : bytes(where), scattered(in_pieces) {}
 
   const std::byte* contiguous_source() const override { return scattered ? nullptr : bytes.data(); }
   std::byte* contiguous_sink() override { return scattered ? nullptr : bytes.data(); }
@@ -75,7 +76,7 @@ struct RigRank {
   RigRank(Board& board, int rank, int size, Settings chosen, std::function<void()> idle)
       : job(board, rank, size), settings(std::move(chosen)), engine({.idle = std::move(idle)}) {
     transport.on_message<&RigRank::on_number>(kind, *this);
-    transport.on_stream(kind, [this](Peer, ConstBytes, std::size_t) {
+    transport.on_bulk(kind, [this](Peer, ConstBytes, std::size_t) {
       Sink* sink = sinks.empty() ? nullptr : sinks.front();
       if (sink) sinks.pop_front();
       return sink;
@@ -87,7 +88,7 @@ struct RigRank {
     const int number = sent[to]++;
     transport.send(Peer{to}, kind, bytes_of(number), pattern(padding, number), urgency);
   }
-  void stream(int to, StreamEnd& body) { transport.send_stream(Peer{to}, kind, {}, body, body.bytes.size()); }
+  void send_body(int to, BodyEnd& body) { transport.send_bulk(Peer{to}, kind, {}, body, body.bytes.size()); }
   void on_number(Peer from, ConstBytes message) {
     const int number = take<int>(message);
     EXPECT_EQ(number, heard[index_of(from)]++);
@@ -173,18 +174,19 @@ inline std::string error_of(const std::function<void()>& action) {
 
 #define EXPECT_SAYS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 
-// Sends a stream from rank 0 to rank 1 and checks it. Returns how many bytes went through gather() and
+// Sends a body from rank 0 to rank 1 and checks it. Returns how many bytes went through gather() and
 // scatter().
-inline std::size_t move_stream(Rig& rig, Bytes from, Bytes to, bool scattered_source = false,
-                               bool scattered_sink = false) {
+inline std::size_t move_body(Rig& rig, Bytes from, Bytes to, bool scattered_source = false,
+                             bool scattered_sink = false) {
   const std::vector<std::byte> expected = pattern(from.size(), random_token());
   std::copy(expected.begin(), expected.end(), from.begin());
-  StreamEnd source(from, scattered_source);
-  StreamEnd sink(to, scattered_sink);
+  BodyEnd source(from, scattered_source);
+  BodyEnd sink(to, scattered_sink);
   rig[1].sinks.push_back(&sink);
-  rig[0].stream(1, source);
+  rig[0].send_body(1, source);
   rig[0].send(1);
   EXPECT_TRUE(rig.all_arrive());
+  EXPECT_TRUE(rig.until([&] { return !source.results.empty() && !sink.results.empty(); }));
   EXPECT_EQ(source.results, std::vector{Errc::ok});
   EXPECT_EQ(sink.results, std::vector{Errc::ok});
   EXPECT_TRUE(same_bytes(to, expected));
@@ -197,25 +199,25 @@ inline void check_one_verdict(Rig& rig) {
   const Bytes half(pages.data(), 32 * MiB);
   const RegionId region = rig[1].memory.expose(half).id;
   ASSERT_TRUE(rig.greet());
-  StreamEnd inbound(half, true);
-  StreamEnd sink({pages.data() + half.size(), half.size()});
+  BodyEnd inbound(half, true);
+  BodyEnd sink({pages.data() + half.size(), half.size()});
   rig[0].sinks.push_back(&sink);
-  rig[1].stream(0, inbound);
+  rig[1].send_body(0, inbound);
   ASSERT_TRUE(rig.until([&] { return rig[0].sinks.empty(); }, 0));
 
-  std::deque<StreamEnd> sources(4, StreamEnd(half));
+  std::deque<BodyEnd> sources(4, BodyEnd(half));
   Pending pending;
   std::array<std::byte, 8> word;
   rig[0].memory.get({Peer{1}, region, 0}, word, pending);
-  for (int i = 0; i < 3; ++i) rig[0].stream(1, sources[i]);
+  for (int i = 0; i < 3; ++i) rig[0].send_body(1, sources[i]);
   rig[0].memory.flush(Peer{1}, pending);
   rig.kill(1);
   ASSERT_TRUE(rig.until([&] { return rig[0].transport.failed(Peer{1}); }));
   const std::string cause = rig[0].cause(1);
-  rig[0].stream(1, sources[3]);
+  rig[0].send_body(1, sources[3]);
   for (int i = 0; i < 1000; ++i) rig.turn();
 
-  for (const StreamEnd& source : sources) EXPECT_EQ(source.results, std::vector{Errc::peer_failed});
+  for (const BodyEnd& source : sources) EXPECT_EQ(source.results, std::vector{Errc::peer_failed});
   EXPECT_EQ(sink.results, std::vector{Errc::peer_failed});
   EXPECT_TRUE(pending.done());
   EXPECT_EQ(error_of([&] { rig[0].memory.wait(pending, {}); }), cause);

@@ -7,6 +7,7 @@
 #include "transport/tcp/frames.hpp"
 #include "transport/tcp/handshake.hpp"
 #include "transport/tcp/socket.hpp"
+#include "transport/wire.hpp"
 
 namespace weft::test {
 namespace {
@@ -94,6 +95,8 @@ TEST(Handshake, EveryOrderEndsWithTheSameOneConnectionAtBothEnds) {
   EXPECT_GT(histories(true, true, false, true), 10);
 }
 
+PeerName named(Rank rank) { return {JobId{1}, rank}; }
+
 IpAddress ip(const char* text) { return IpAddress::parse(text).value(); }
 
 TEST(Addresses, DevicesAreChosenByNameAddressOrSubnet) {
@@ -123,12 +126,14 @@ TEST(Frames, MayBeCutAtAnyByte) {
   const auto add = [&](ConstBytes part) { wire.insert(wire.end(), part.begin(), part.end()); };
   const std::vector<std::byte> body = pattern(30, 1);
   for (int number = 0; number < 2; ++number) {
-    add(bytes_of(tcp::frame_word(tcp::stream_kind, 14)));
-    add(bytes_of(std::uint64_t{30}));
-    add(bytes_of(RigRank::kind));
-    add(bytes_of(std::uint8_t{4}));
-    add(bytes_of(std::uint32_t{0}));
-    add(body);
+    add(bytes_of(tcp::frame_word(transport_wire::opening, sizeof(transport_wire::Opening))));
+    add(bytes_of(transport_wire::Opening{.size = 30, .number = 7, .kind = RigRank::kind}));
+    for (const std::uint32_t offset : {15, 0}) {
+      add(bytes_of(tcp::frame_word(tcp::piece_kind, sizeof(tcp::PieceHead) + 4)));
+      add(bytes_of(tcp::PieceHead{offset, 7, 15}));
+      add(bytes_of(std::uint32_t{0}));
+      add(std::span(body).subspan(offset, 15));
+    }
     add(bytes_of(tcp::frame_word(RigRank::kind, 4)));
     add(bytes_of(number));
   }
@@ -137,8 +142,8 @@ TEST(Frames, MayBeCutAtAnyByte) {
   for (std::size_t step = 1; step <= wire.size(); ++step) {
     RigRank rank(board, 0, 2, {}, [] {});
     std::array<std::array<std::byte, 30>, 2> copies{};
-    StreamEnd whole(copies[0]);
-    StreamEnd scattered(copies[1], true);
+    BodyEnd whole(copies[0]);
+    BodyEnd scattered(copies[1], true);
     rank.sinks = {&whole, &scattered};
     tcp::FrameDecoder decoder(rank.transport, Peer{1});
     for (std::size_t at = 0; at < wire.size(); at += step) {
@@ -164,16 +169,16 @@ class Tcp : public testing::Test {
     rig.start(0);
     rig.start(1);
   }
-  // A card begins with the protocol's version, the port and the token.
-  std::byte* card(int rank) { return rig.board.at({Peer{rank}, "weft.tcp"}).data(); }
+  // A record begins with the protocol's version, the port and the callers' secret.
+  std::byte* record(int rank) { return rig.board.at({Peer{rank}, "weft.tcp"}).data(); }
   template <class T>
-  T card_field(int rank, std::size_t offset) {
-    ConstBytes field(card(rank) + offset, sizeof(T));
+  T record_field(int rank, std::size_t offset) {
+    ConstBytes field(record(rank) + offset, sizeof(T));
     return take<T>(field);
   }
   tcp::Socket call(int rank, ConstBytes words = {}) {
     tcp::Socket socket = tcp::Socket::dial(
-        {IpAddress::loopback(), static_cast<std::uint16_t>(card_field<std::uint32_t>(rank, 4))});
+        {IpAddress::loopback(), static_cast<std::uint16_t>(record_field<std::uint32_t>(rank, 4))});
     EXPECT_TRUE(rig.until([&] { return socket.remote_address().has_value(); }));
     socket.write(words);
     return socket;
@@ -208,28 +213,30 @@ TEST_F(Tcp, TheFirstMessagesOfABurstLeaveWithNoPoll) {
   EXPECT_TRUE(rig.all_arrive());
 }
 
-TEST_F(Tcp, ContiguousStreamsAreNeverCopiedThroughTheirEnds) {
+TEST_F(Tcp, ContiguousBodiesAreNeverCopiedThroughTheirEnds) {
   std::vector<std::byte> from(5 * MiB + 3);
   std::vector<std::byte> to(from.size());
-  EXPECT_EQ(move_stream(rig, from, to), 0U);
-  EXPECT_EQ(move_stream(rig, from, to, true, true), 2 * from.size());
+  EXPECT_EQ(move_body(rig, from, to), 0U);
+  EXPECT_EQ(move_body(rig, from, to, true, true), 2 * from.size());
 }
 
-TEST_F(Tcp, ABurstOfShortStreamsArrivesWholeAndInOrder) {
+TEST_F(Tcp, ABurstOfShortBodiesArrivesWholeAndInOrder) {
   ASSERT_TRUE(rig.greet());
   std::deque<std::vector<std::byte>> buffers;
-  std::deque<StreamEnd> sources;
-  std::deque<StreamEnd> sinks;
+  std::deque<BodyEnd> sources;
+  std::deque<BodyEnd> sinks;
   for (int i = 0; i < 300; ++i) {
     const std::size_t size = i % 50 == 49 ? 40 * KiB : i * 67 % 9000;
     sources.emplace_back(buffers.emplace_back(pattern(size, i)), i % 7 == 0);
     rig[1].sinks.push_back(&sinks.emplace_back(buffers.emplace_back(size)));
   }
-  for (StreamEnd& source : sources) {
-    rig[0].stream(1, source);
+  for (BodyEnd& source : sources) {
+    rig[0].send_body(1, source);
     rig[0].send(1);
   }
   ASSERT_TRUE(rig.all_arrive());
+  ASSERT_TRUE(rig.until(
+      [&] { return std::ranges::all_of(sinks, [](auto& sink) { return !sink.results.empty(); }); }));
   for (std::size_t i = 0; i < sources.size(); ++i) {
     EXPECT_EQ(sources[i].results, std::vector{Errc::ok}) << i;
     EXPECT_TRUE(same_bytes(sinks[i].bytes, sources[i].bytes)) << i;
@@ -242,17 +249,16 @@ TEST_F(Tcp, CloseDeliversWhatIsQueued) { check_close_delivers(rig); }
 
 TEST_F(Tcp, StrangersChangeNothing) {
   const int before = count_descriptors();
-  const auto token = card_field<std::uint64_t>(1, 8);
+  const auto secret = record_field<std::uint64_t>(1, 8);
   const tcp::Purpose data = tcp::Purpose::data;
   std::vector<tcp::Socket> refused;
   for (const tcp::Greeting& wrong :
-       std::vector<tcp::Greeting>{{Peer{0}, Peer{1}, token + 1, data},
-                                  {Peer{0}, Peer{0}, token, data},
-                                  {Peer{1}, Peer{1}, token, data},
-                                  {Peer{2}, Peer{1}, token, data},
-                                  {Peer::none, Peer{1}, token, data},
-                                  {Peer{0}, Peer{1}, token, tcp::Purpose{7}},
-                                  {Peer{0}, Peer{1}, token, data, protocol_version + 1}})
+       std::vector<tcp::Greeting>{{named(0), named(1), secret + 1, data},
+                                  {named(0), named(0), secret, data},
+                                  {named(1), named(1), secret, data},
+                                  {named(2), named(1), secret, data},
+                                  {named(0), named(1), secret, tcp::Purpose{7}},
+                                  {named(0), named(1), secret, data, 0, protocol_version + 1}})
     refused.push_back(call(1, bytes_of(wrong)));
   refused.push_back(call(1, pattern(5000, 1)));
   for (const tcp::Socket& socket : refused) {
@@ -272,8 +278,8 @@ TEST_F(Tcp, StrangersChangeNothing) {
 }
 
 TEST_F(Tcp, NonsenseFromAPeerFailsThatPeer) {
-  const tcp::Socket peer =
-      call(1, bytes_of(tcp::Greeting{Peer{0}, Peer{1}, card_field<std::uint64_t>(1, 8), tcp::Purpose::data}));
+  const tcp::Socket peer = call(
+      1, bytes_of(tcp::Greeting{named(0), named(1), record_field<std::uint64_t>(1, 8), tcp::Purpose::data}));
   peer.write(bytes_of(tcp::frame_word(RigRank::kind, MiB)));
   ASSERT_TRUE(rig.until([&] { return rig[1].transport.failed(Peer{0}); }));
   EXPECT_SAYS(rig[1].cause(0), "a frame of 1048576 bytes");
@@ -287,7 +293,7 @@ TEST_F(Tcp, APeerThatIsGoneIsNamedWithItsAddress) {
 }
 
 TEST_F(Tcp, AnotherVersionIsNamed) {
-  card(1)[0] = std::byte{99};
+  record(1)[0] = std::byte{99};
   rig[0].send(1);
   ASSERT_TRUE(rig.until([&] { return rig[0].transport.failed(Peer{1}); }));
   EXPECT_SAYS(rig[0].cause(1), "version 99");
@@ -295,11 +301,12 @@ TEST_F(Tcp, AnotherVersionIsNamed) {
 
 TEST_F(Tcp, AFullPortRangeIsNamed) {
   Settings settings = network_settings();
-  settings.lowest_port = settings.highest_port = static_cast<std::uint16_t>(card_field<std::uint32_t>(1, 4));
+  settings.lowest_port = settings.highest_port =
+      static_cast<std::uint16_t>(record_field<std::uint32_t>(1, 4));
   EXPECT_SAYS(error_of([&] { Rig().start(0, nullptr, settings); }), "WEFT_PORT_RANGE");
   rig.kill(1);
   rig.start(1, nullptr, settings);
-  EXPECT_EQ(card_field<std::uint32_t>(1, 4), settings.lowest_port);
+  EXPECT_EQ(record_field<std::uint32_t>(1, 4), settings.lowest_port);
   EXPECT_TRUE(rig.greet());
 }
 

@@ -228,7 +228,9 @@ TEST(Protocols, EverythingOnADeadPeerEndsOnceWithOneCause) {
       exchanges.wait_for_all();
       EXPECT_EQ(never_sent.transfer.result(), Errc::peer_failed);
       EXPECT_EQ(exchanges.send(0, 1, 8, 0).transfer.result(), Errc::peer_failed);
-      EXPECT_EQ(exchanges.receive(any_source, 99, 8).transfer.result(), Errc::peer_failed);
+      Exchange& from_anyone = exchanges.receive(any_source, 99, 8);
+      EXPECT_FALSE(from_anyone.transfer.done());
+      me.pml.cancel(from_anyone.transfer);
       EXPECT_STREQ(me.transport.failure(Peer{0}).what(), "lost rank 0 on node0: the simulation killed it");
       for (std::size_t i = 0; i < plan.size(); ++i) {
         if (!receives[i] || (plan[i].from == 0 && receives[i]->transfer.result() == Errc::peer_failed))
@@ -285,7 +287,7 @@ TEST(Protocols, ManySendsOfOneEnvelopeAreCancelledInReverse) {
   sim.run([&](SimRank& me) {
     Exchanges& exchanges = exchanges_of(me);
     if (me.rank != 0) {
-      // Both senders use the same tickets, and each cancels the half that the other keeps.
+      // Both senders use the same numbers, and each cancels the half that the other keeps.
       for (int i = 0; i < count; ++i) exchanges.send(0, 0, 8, i, SendMode::synchronous);
       exchanges.wait(exchanges.send(0, last_tag, 0, 0));
       for (int i = count - me.rank; i >= 0; i -= 2) me.pml.cancel(exchanges.all[i].transfer);
@@ -329,7 +331,7 @@ TEST(Budget, AFloodWaitsButALaterMessageStillMatches) {
 
 TEST(Budget, SmallMessagesInFlightAreBoundedHoweverMuchTheLinkHolds) {
   Sim sim({.rough = false});
-  constexpr int count = 3 * pml_wire::messages_per_roll_call;
+  constexpr int count = 3 * base_credit / credit_for(8);
   sim.run([&](SimRank& me) {
     Exchanges& exchanges = exchanges_of(me);
     for (int i = 0; i < count; ++i) me.rank == 0 ? exchanges.send(1, 0, 8, i) : exchanges.receive(0, 0, 8);
@@ -337,6 +339,98 @@ TEST(Budget, SmallMessagesInFlightAreBoundedHoweverMuchTheLinkHolds) {
     exchanges.wait_for_all();
     for (int i = 0; i < count; ++i) ASSERT_EQ(exchanges.all[i].bytes, pattern(8, i));
   });
+}
+
+TEST(Budget, HoldsForAnyNumberOfSenders) {
+  for (const std::uint64_t seed : seeds(12)) {
+    Sim::Options options{.ranks = 2 + static_cast<int>(seed * 7 % 31), .seed = seed};
+    options.settings.unexpected_budget_bytes = std::size_t{1} << (10 + seed % 12);
+    Sim sim(options);
+    const std::size_t bound = options.settings.unexpected_budget_bytes + (sim.size() - 1) * 64 * KiB;
+    std::vector<std::size_t> sizes(40);
+    for (std::size_t& size : sizes) size = random_size(sim);
+    sim.run([&](SimRank& me) {
+      Exchanges& exchanges = exchanges_of(me);
+      if (me.rank != 0) {
+        for (const std::size_t size : sizes) exchanges.send(0, 0, size, size);
+        exchanges.send(0, 1, 0, 0);
+        return exchanges.wait_for_all();
+      }
+      const auto receive = [&](Rank from, int tag, std::size_t size) {
+        const Exchange& exchange = exchanges.receive(from, tag, size);
+        me.engine.wait([&] {
+          EXPECT_LE(me.pml.queue_lengths().unexpected_bytes, bound);
+          return exchange.transfer.done();
+        });
+        EXPECT_TRUE(same_bytes(exchange.bytes, pattern(size, size)));
+      };
+      for (Rank from = 1; from < sim.size(); ++from) receive(from, 1, 0);
+      for (const std::size_t size : sizes) {
+        for (Rank from = 1; from < sim.size(); ++from) receive(from, 0, size);
+      }
+      EXPECT_EQ(me.pml.queue_lengths().unexpected_bytes, 0U);
+    });
+  }
+}
+
+// The credit that one sender was lent must come back for another's messages.
+TEST(Budget, AllOfItServesSendsThatWaitForNoReceive) {
+  for (const std::uint64_t seed : seeds(20)) {
+    Sim::Options options{.ranks = 3, .seed = seed};
+    options.settings.unexpected_budget_bytes = 1 * MiB;
+    Sim sim(options);
+    constexpr int count = 750;
+    sim.run([&](SimRank& me) {
+      Exchanges& exchanges = exchanges_of(me);
+      if (me.rank == 2) exchanges.wait(exchanges.receive(0, 2, 0));
+      for (int i = 0; i < count; ++i)
+        exchanges.wait(me.rank == 0 ? exchanges.receive(1, 0, 1000) : exchanges.send(0, 0, 1000, i));
+      if (me.rank == 2) exchanges.send(0, 1, 0, 0);
+      if (me.rank == 0) {
+        exchanges.send(2, 2, 0, 0);
+        exchanges.wait(exchanges.receive(2, 1, 0));
+        for (int i = 0; i < count; ++i) exchanges.receive(2, 0, 1000);
+      }
+      exchanges.wait_for_all();
+    });
+  }
+}
+
+TEST(Protocols, ASendToOneselfIsCancelledAtOnce) {
+  Sim sim({.ranks = 1});
+  sim.run([&](SimRank& me) {
+    for (const std::size_t size : {std::size_t{8}, 1 * MiB}) {
+      Exchange& send = exchanges_of(me).send(0, 0, size, 0, SendMode::synchronous);
+      me.pml.cancel(send.transfer);
+      EXPECT_TRUE(send.transfer.done() && send.transfer.cancelled());
+      EXPECT_FALSE(me.pml.probe({context, any_source, any_tag}));
+    }
+  });
+}
+
+TEST(Protocols, RevokingAContextEndsAllOnItAndNothingElse) {
+  for (const std::uint64_t seed : seeds(100)) {
+    Sim sim({.ranks = 2 + static_cast<int>(seed % 3), .seed = seed});
+    const std::vector<Planned> plan = random_plan(sim);
+    sim.run([&](SimRank& me) {
+      Exchanges& exchanges = exchanges_of(me);
+      const Rank next = (me.rank + 1) % sim.size();
+      const Rank previous = (me.rank + sim.size() - 1) % sim.size();
+      const Exchange& elsewhere = exchanges.receive(previous, 0, 100 * KiB, context + 1);
+      const Exchange& never_sent = exchanges.receive(next, 99, 8);
+      const Exchange& never_received = exchanges.send(next, 98, 8, 0, SendMode::synchronous);
+      follow(plan, me, exchanges);
+      me.pml.revoke(context);
+      exchanges.send(next, 0, 100 * KiB, 1, SendMode::standard, context + 1);
+      exchanges.wait_for_all();
+      EXPECT_EQ(never_sent.transfer.result(), Errc::revoked);
+      EXPECT_EQ(never_received.transfer.result(), Errc::revoked);
+      EXPECT_EQ(exchanges.receive(any_source, 0, 8).transfer.result(), Errc::revoked);
+      EXPECT_TRUE(same_bytes(elsewhere.bytes, pattern(100 * KiB, 1)));
+      me.transport.close();
+      EXPECT_EQ(me.pml.queue_lengths().unexpected, 0U);
+    });
+  }
 }
 
 TEST(Wire, NonsenseFailsItsSenderAndNobodyElse) {

@@ -104,6 +104,10 @@ class SimLink final : public Link {
   void commit(Kind kind, std::size_t bytes, Urgency) override {
     ++from_.traffic.messages;
     from_.traffic.bytes += bytes;
+    if (from_.job->node_of(from_.job->self()) != from_.job->node_of(to_.rank->job->self())) {
+      from_.traffic.bytes_leaving_node += bytes;
+      to_.rank->traffic.bytes_entering_node += bytes;
+    }
     bytes_in_flight_ += bytes;
     room_.resize(bytes);
     const std::uint64_t delay = sim_.options_.rough ? sim_.random(sim_.random(16) == 0 ? 40 : 4) : 0;

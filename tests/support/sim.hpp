@@ -22,6 +22,8 @@ class Sim;
 struct SimTraffic {
   std::uint64_t messages = 0;
   std::uint64_t bytes = 0;
+  std::uint64_t bytes_leaving_node = 0;
+  std::uint64_t bytes_entering_node = 0;
   std::uint64_t rounds = 0;
   std::uint64_t connections = 0;
 };

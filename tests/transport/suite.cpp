@@ -17,49 +17,60 @@ constexpr Kind numbered = first_kind::test;
 
 Process& process() { return *Process::current(); }
 
-// Checks that each peer's messages and streams come whole and in order. Each has its number as its header.
+// Checks that each peer's messages and headers come in order, and the bodies whole. Each has its number as
+// its header.
 class Checker {
  public:
-  explicit Checker(Transport& transport) : inboxes_(transport.job().size()) {
+  explicit Checker(Transport& transport) : tallies_(transport.job().size()) {
     transport.on_message<&Checker::on_message>(numbered, *this);
-    transport.on_stream(numbered, [this](Peer from, ConstBytes header, std::size_t size) {
-      Inbox& inbox = inboxes_[index_of(from)];
-      EXPECT_EQ(take<std::uint64_t>(header), inbox.count);
-      inbox.body.assign(size, std::byte{0});
-      inbox.filled = 0;
-      return &inbox;
+    transport.on_bulk(numbered, [this](Peer from, ConstBytes header, std::size_t size) {
+      return new Landing(tallies_[index_of(from)], header, size);
+    });
+    transport.on_offer(numbered, [&](Peer from, ConstBytes header, std::size_t size, BulkNumber number) {
+      transport.accept(from, number, *new Landing(tallies_[index_of(from)], header, size));
     });
   }
-  std::uint64_t count(Peer from) const { return inboxes_[index_of(from)].count; }
+  std::uint64_t count(Peer from) const { return tallies_[index_of(from)].ended; }
+  // The numbers of the bodies from a peer, in the order they ended.
+  std::vector<std::uint64_t>& endings(Peer from) { return tallies_[index_of(from)].endings; }
 
  private:
-  struct Inbox final : Sink {
-    std::byte* contiguous_sink() override { return count % 5 == 4 ? nullptr : body.data(); }
+  struct Tally {
+    std::uint64_t begun = 0;
+    std::uint64_t ended = 0;
+    std::vector<std::uint64_t> endings;
+  };
+  struct Landing final : Sink {
+    Landing(Tally& of_sender, ConstBytes header, std::size_t size) : tally(of_sender), body(size) {
+      EXPECT_EQ(take<std::uint64_t>(header), number);
+    }
+    std::byte* contiguous_sink() override { return number % 5 == 4 ? nullptr : body.data(); }
     void scatter(std::size_t offset, ConstBytes in) override {
-      ASSERT_GE(offset, filled);
       ASSERT_LE(offset + in.size(), body.size());
       std::copy(in.begin(), in.end(), body.begin() + offset);
-      filled = offset + in.size();
     }
     void received(Errc result) override {
       EXPECT_EQ(result, Errc::ok);
-      EXPECT_TRUE(same_bytes(body, pattern(body.size(), count)))
-          << "stream " << count << " of " << body.size();
-      ++count;
+      EXPECT_TRUE(same_bytes(body, pattern(body.size(), number)))
+          << "body " << number << " of " << body.size();
+      ++tally.ended;
+      tally.endings.push_back(number);
+      delete this;
     }
 
-    std::uint64_t count = 0;
+    Tally& tally;
+    std::uint64_t number = tally.begun++;
     std::vector<std::byte> body;
-    std::size_t filled = 0;
   };
 
   void on_message(Peer from, ConstBytes message) {
-    std::uint64_t& count = inboxes_[index_of(from)].count;
-    EXPECT_EQ(take<std::uint64_t>(message), count);
-    EXPECT_TRUE(same_bytes(message, pattern(message.size(), count++)));
+    Tally& tally = tallies_[index_of(from)];
+    EXPECT_EQ(take<std::uint64_t>(message), tally.begun);
+    EXPECT_TRUE(same_bytes(message, pattern(message.size(), tally.begun++)));
+    ++tally.ended;
   }
 
-  std::vector<Inbox> inboxes_;
+  std::vector<Tally> tallies_;
 };
 
 struct Body final : Source {
@@ -99,9 +110,14 @@ class TransportSuite : public testing::Test {
     const std::uint64_t number = posted[index_of(to)]++;
     transport.send(to, numbered, bytes_of(number), pattern(size, number), urgency);
   }
-  void stream(Peer to, std::size_t size) {
+  void send_body(Peer to, std::size_t size, bool may_offer = true) {
     const std::uint64_t number = posted[index_of(to)]++;
-    transport.send_stream(to, numbered, bytes_of(number), bodies.emplace_back(size, number), size);
+    Body& body = bodies.emplace_back(size, number);
+    if (may_offer && number % 3 == 0) {
+      transport.offer(to, numbered, bytes_of(number), body, size);
+    } else {
+      transport.send_bulk(to, numbered, bytes_of(number), body, size);
+    }
   }
   // Waits until all that any rank has posted has been checked.
   void settle() {
@@ -155,28 +171,39 @@ TEST_F(TransportSuite, AFloodFromEveryRankWaitsItsTurn) {
   settle();
 }
 
-TEST_F(TransportSuite, StreamsAndMessagesKeepTheirOrder) {
+TEST_F(TransportSuite, HeadersAndMessagesKeepTheirOrder) {
   for (std::size_t bytes = 0; bytes < 8 * MiB / size; bytes = bytes * 2 + 1) {
-    stream(next, bytes);
+    send_body(next, bytes);
     send(next, 16);
   }
   settle();
 }
 
+TEST_F(TransportSuite, AShortBodyDoesNotWaitForALongOne) {
+  checker->endings(Peer{previous}).clear();
+  team->barrier();
+  send_body(next, 96 * MiB / size);
+  send_body(next, 20 * KiB);
+  settle();
+  const std::vector<std::uint64_t>& endings = checker->endings(Peer{previous});
+  ASSERT_EQ(endings.size(), 2U);
+  EXPECT_GT(endings[0], endings[1]);
+}
+
 // Shared memory tries each of its ways to copy in turn.
-TEST_F(TransportSuite, ManyStreamsOfOneSize) {
+TEST_F(TransportSuite, ManyBodiesOfOneSize) {
   for (int round = 0; round < 24; ++round) {
-    stream(next, 100 * KiB + 3);
+    send_body(next, 100 * KiB + 3);
     engine.wait([&] { return bodies.back().times_sent != 0; });
   }
   settle();
 }
 
 // Buffers of shared memory change hands, so one side runs out while the other gathers them.
-TEST_F(TransportSuite, StreamsInBothDirectionsWithNeitherInStep) {
+TEST_F(TransportSuite, BodiesInBothDirectionsWithNeitherInStep) {
   for (int round = 0; round < 12; ++round) {
-    for (int i = 0; i <= (round + rank) % 4; ++i) stream(next, 9 * KiB + round * 1001);
-    if (round % 3 != 0) stream(Peer{previous}, 40 * KiB + round);
+    for (int i = 0; i <= (round + rank) % 4; ++i) send_body(next, 9 * KiB + round * 1001);
+    if (round % 3 != 0) send_body(Peer{previous}, 40 * KiB + round);
     settle();
   }
 }
@@ -278,7 +305,7 @@ TEST_F(TransportSuite, CloseDeliversWhatIsStillQueued) {
   std::vector<std::uint64_t> before(size);
   team->allgather(Buffer::of(&posted[index_of(next)], 8), before.data());
   for (int i = 0; i < 500; ++i) send(next, 4000, Urgency::soon);
-  stream(next, 1 * MiB);
+  send_body(next, 1 * MiB, false);
   transport.close();
   EXPECT_EQ(checker->count(Peer{previous}), before[previous] + 501);
   transport.reopen();

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "transport/bulk.hpp"
 #include "transport/rdma/card.hpp"
 #include "transport/rdma/rdma.hpp"
 #include "transport/rdma/registrations.hpp"
@@ -28,6 +29,8 @@ struct Work {
   Bytes copy_to;              // from the slot
   Pin pin;
   bool signalled = false;
+  IncomingBulk* bulk = nullptr;
+  std::size_t bytes = 0;
 };
 
 class QueuePair {

@@ -9,9 +9,6 @@ namespace {
 using CreditWord = std::uint32_t;
 using tcp::FrameWord;
 
-// Below this, copying is quicker than the round trips of a pull.
-constexpr std::size_t least_offered_bytes = 32 * KiB;
-
 }  // namespace
 
 QueuePair& RdmaLink::create_pair(Card& card, const Port& port, std::uint32_t id) {
@@ -31,8 +28,6 @@ void RdmaLink::abandon() {
   open_ = false;
   pair_.reset();
   if (packet_) card_->return_slot(std::exchange(packet_, nullptr));
-  offered_.reset();
-  pull_.reset();
   notices_.clear();
 }
 
@@ -52,7 +47,7 @@ void RdmaLink::commit(Kind kind, std::size_t bytes, Urgency urgency) {
   const FrameWord word = tcp::frame_word(kind, bytes);
   std::memcpy(packet_ + packet_bytes_, &word, sizeof word);
   packet_bytes_ += sizeof word + bytes;
-  if (urgency == Urgency::soon || commons_.polling || chaining_) return enlist_as_writer();
+  if (urgency != Urgency::now || commons_.polling) return enlist_as_writer();
   seal_packet();
   pair_->post();
   if (pair_->post_error() != 0) enlist_as_writer();
@@ -73,27 +68,12 @@ void RdmaLink::seal_packet() {
   packet_ = nullptr;
 }
 
-Post RdmaLink::push(OutgoingStream& stream) {
-  if (!open_) return Post::later;
-  if (stream.stage == 0 && stream.size >= least_offered_bytes) {
-    const Post post = push_by_offer(stream);
-    if (post == Post::done || offered_) return post;
-  }
-  chaining_ = true;
-  const Post post = Link::push(stream);
-  chaining_ = false;
-  seal_packet();
-  pair_->post();
-  return post;
-}
-
 void RdmaLink::enlist_as_writer() {
   if (!std::exchange(is_writer_, true)) commons_.writers.push_back(this);
 }
 
 bool RdmaLink::retire_as_writer() {
-  is_writer_ = open_ && (packet_ || pair_->has_chain() || !notices_.empty() || owes_credits() ||
-                         (pull_ && !pull_->reading));
+  is_writer_ = open_ && (packet_ || pair_->has_chain() || !notices_.empty() || owes_credits());
   return !is_writer_;
 }
 
@@ -104,7 +84,7 @@ void RdmaLink::notify(NoticeKind kind, const Notice& notice) {
 
 bool RdmaLink::flush() {
   if (!open_) return false;
-  bool moved = continue_pull();
+  bool moved = false;
   std::size_t told = 0;
   for (; told < notices_.size(); ++told) {
     std::byte* room = reserve(sizeof(Notice));
@@ -140,11 +120,7 @@ void RdmaLink::on_packet(ConstBytes packet) {
 
 void RdmaLink::on_notice(Kind kind, ConstBytes frame) {
   const auto notice = take<Notice>(frame);
-  if (kind == offer && !pull_) {
-    on_offer(notice, frame);
-  } else if ((kind == pulled || kind == declined) && offer_ == Offer::made) {
-    offer_ = kind == pulled ? Offer::pulled : Offer::declined;
-  } else if (kind == key_wanted) {
+  if (kind == key_wanted) {
     on_key_wanted(notice);
   } else if (kind == key) {
     if (notice.address != 0)
@@ -157,7 +133,7 @@ void RdmaLink::on_notice(Kind kind, ConstBytes frame) {
 
 void RdmaLink::on_work_done(const ibv_wc& completion) {
   for (Work work; pair_ && pair_->retire(completion, work);) {
-    if (work.type == Work::Type::pull) on_piece_pulled();
+    if (work.type == Work::Type::pull) work.bulk->moved_bytes += work.bytes;
     if (work.type == Work::Type::direct_put || work.type == Work::Type::direct_fetch)
       commons_.memory.finish_direct(peer_);
   }

@@ -30,7 +30,8 @@ class RdmaLink final : public Link {
   const char* name() const override { return "rdma"; }
   std::byte* reserve(std::size_t bytes) override;
   void commit(Kind kind, std::size_t bytes, Urgency urgency) override;
-  Post push(OutgoingStream& stream) override;
+  void lend(OutgoingBulk& bulk, bool is_offer) override;
+  Fetch fetch(IncomingBulk& bulk, bool is_mutual) override;
   bool post_direct(const DirectAccess& access) override;
   void abandon() override;
 
@@ -47,7 +48,7 @@ class RdmaLink final : public Link {
   bool retire_as_writer();
 
  private:
-  enum NoticeKind : Kind { offer = first_kind::link, pulled, declined, key_wanted, key };
+  enum NoticeKind : Kind { key_wanted = first_kind::link, key };
   struct Notice {
     std::uint64_t address;  // 0 in a key that is refused
     std::uint64_t size;
@@ -60,13 +61,6 @@ class RdmaLink final : public Link {
     std::uint64_t address = 0;  // 0 while there is no answer, or after a refusal
     std::uint32_t value = 0;
   };
-  struct Pull {
-    Pin pin;
-    std::byte* to;
-    Notice rest;
-    bool reading = false;
-  };
-  enum class Offer : std::uint8_t { none, made, pulled, declined };
 
   bool start_packet();
   void seal_packet();
@@ -76,10 +70,6 @@ class RdmaLink final : public Link {
   void on_notice(Kind kind, ConstBytes frame);
 
   // In zero_copy.cpp.
-  Post push_by_offer(OutgoingStream& stream);
-  void on_offer(const Notice& notice, ConstBytes header);
-  bool continue_pull();
-  void on_piece_pulled();
   void on_key_wanted(const Notice& wish);
   const RangeIndex<RemoteKey>::Entry* find_key(const DirectAccess& access);
 
@@ -89,7 +79,6 @@ class RdmaLink final : public Link {
   Terms theirs_{};
   bool open_ = false;
   bool is_writer_ = false;
-  bool chaining_ = false;
 
   std::byte* packet_ = nullptr;
   std::size_t packet_bytes_ = 0;
@@ -97,9 +86,6 @@ class RdmaLink final : public Link {
   std::uint32_t owed_ = 0;
   std::vector<std::pair<NoticeKind, Notice>> notices_;
 
-  Offer offer_ = Offer::none;
-  Pin offered_;
-  std::optional<Pull> pull_;
   RangeIndex<RemoteKey> keys_;
   std::unique_ptr<QueuePair> pair_;  // last, so that the card stops before memory is let go
 };

@@ -13,6 +13,7 @@
 #include <optional>
 
 #include "runtime/error.hpp"
+#include "runtime/system.hpp"
 
 namespace weft::rdma {
 namespace {

@@ -14,57 +14,33 @@ ibv_sge entry_for(const Pin& pin, const std::byte* data, std::size_t size) {
 
 }  // namespace
 
-// Leaves offered_ empty if the stream must be copied after all.
-Post RdmaLink::push_by_offer(OutgoingStream& stream) {
-  if (offer_ == Offer::made) return Post::later;
-  if (offer_ != Offer::none) {
-    offered_.reset();
-    stream.stage = 1;  // a peer that declines has opened the stream, and waits for its body
-    return std::exchange(offer_, Offer::none) == Offer::pulled ? Post::done : Post::in_flight;
-  }
-  const std::byte* body = stream.source->contiguous_source();
-  if (body && !offered_) offered_ = commons_.registrations.borrow(card_->domain(), {body, stream.size});
-  std::byte* room = offered_ ? reserve(sizeof(Notice) + stream.header.size()) : nullptr;
-  if (!room) return Post::later;
-  const Notice notice{reinterpret_cast<std::uintptr_t>(body), stream.size, 0, 0, offered_->rkey, stream.kind};
-  std::memcpy(room, &notice, sizeof notice);
-  copy_bytes(room + sizeof notice, stream.header.data(), stream.header.size());
-  commit(offer, sizeof notice + stream.header.size(), Urgency::now);
-  offer_ = Offer::made;
-  return Post::in_flight;
+void RdmaLink::lend(OutgoingBulk& bulk, bool) {
+  const std::byte* body = bulk.source->contiguous_source();
+  if (!open_ || !body || bulk.size < 32 * KiB) return;
+  const Pin pin = commons_.registrations.borrow(card_->domain(), {body, bulk.size});
+  if (pin) bulk.key = {reinterpret_cast<std::uintptr_t>(body), pin->rkey};
+  bulk.hold = pin;
 }
 
-void RdmaLink::on_offer(const Notice& notice, ConstBytes header) {
-  Sink& sink =
-      commons_.transport.open_stream(peer_, static_cast<Kind>(notice.stream_kind), header, notice.size);
-  if (!open_) return;
-  std::byte* to = pair_->reads() ? sink.contiguous_sink() : nullptr;
-  Pin pin = to ? commons_.registrations.borrow(card_->domain(), {to, notice.size}) : nullptr;
-  if (!pin) return notify(declined);
-  pull_ = {std::move(pin), to, notice};
-  enlist_as_writer();
-}
-
-bool RdmaLink::continue_pull() {
-  if (!pull_ || pull_->reading || !pair_->has_room(2)) return false;
-  Notice& rest = pull_->rest;
+Fetch RdmaLink::fetch(IncomingBulk& bulk, bool) {
+  if (!open_) return Fetch::waiting;
+  std::byte* to = pair_->reads() ? bulk.sink->contiguous_sink() : nullptr;
+  if (to && !bulk.hold) bulk.hold = commons_.registrations.borrow(card_->domain(), {to, bulk.size});
+  if (!bulk.hold) return Fetch::impossible;
+  if (bulk.bytes_left() == 0) return Fetch::whole;
+  if (bulk.note == bulk.size || bulk.note - bulk.moved_bytes > max_fetch_bytes || !pair_->has_room(2))
+    return Fetch::waiting;
   const std::size_t size =
-      std::min<std::size_t>({rest.size, pair_->terms().max_transfer_bytes, theirs_.max_transfer_bytes});
-  pair_->add(IBV_WR_RDMA_READ, entry_for(pull_->pin, pull_->to, size), {Work::Type::pull}).wr.rdma = {
-      rest.address, rest.remote_key};
-  pull_->reading = true;
-  pull_->to += size;
-  rest.address += size;
-  rest.size -= size;
-  return true;
-}
-
-void RdmaLink::on_piece_pulled() {
-  pull_->reading = false;
-  if (pull_->rest.size != 0) return enlist_as_writer();
-  pull_.reset();
-  notify(pulled);
-  commons_.transport.close_stream(peer_);
+      std::min<std::size_t>({bulk.size - bulk.note, max_fetch_bytes, pair_->terms().max_transfer_bytes,
+                             theirs_.max_transfer_bytes});
+  pair_
+      ->add(IBV_WR_RDMA_READ,
+            entry_for(std::static_pointer_cast<const ibv_mr>(bulk.hold), to + bulk.note, size),
+            {.type = Work::Type::pull, .bulk = &bulk, .bytes = size})
+      .wr.rdma = {bulk.key.address + bulk.note, bulk.key.detail};
+  bulk.note += size;
+  pair_->post();
+  return Fetch::moved;
 }
 
 // The region may have been withdrawn since, or be shorter than the whole pieces that the peer asks for.

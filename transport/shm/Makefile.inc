@@ -1,3 +1,4 @@
-libcore_la_SOURCES += transport/shm/copy_choice.hpp transport/shm/layout.hpp transport/shm/network.cpp \
-  transport/shm/network.hpp transport/shm/receiver.cpp transport/shm/receiver.hpp transport/shm/sender.cpp \
-  transport/shm/sender.hpp
+libcore_la_SOURCES += transport/shm/bodies.cpp transport/shm/cells.hpp transport/shm/copy_choice.hpp \
+  transport/shm/direct_copy.cpp transport/shm/direct_copy.hpp transport/shm/layout.hpp \
+  transport/shm/network.cpp transport/shm/network.hpp transport/shm/ring_reader.cpp \
+  transport/shm/ring_reader.hpp transport/shm/shm_link.cpp transport/shm/shm_link.hpp

@@ -15,27 +15,28 @@ constexpr std::size_t size_class(std::size_t bytes) {
   return std::min<std::size_t>(std::bit_width(bytes / min_timed_bytes) - 1, size_classes - 1);
 }
 
-// A program may send too few streams this long for trials to pay. The first class of them that is used starts
+// A program may send too few bodies this long for trials to pay. The first class of them that is used starts
 // with a direct copy, which is never far behind, and each other like the one used last.
 inline constexpr std::size_t first_long_class = size_class(MiB);
 
-// Picks the way to copy streams of one size class from one sender.
+// Picks the way to copy bodies of one size class from one sender.
 //
-// A stream's cost is the time since the one before it ended. That takes in what a way costs the sender and
+// A body's cost is the time since the one before it ended. That takes in what a way costs the sender and
 // the program's caches; and where the program's own work drowns the difference, the choice hardly matters.
 // The two rival ways get a trial now and then, and soon after the cost changes, since virtual CPUs move and
 // programs change their habits.
 class CopyChoice {
  public:
   void start_with(Copy way) { best_ = way; }
-  // Has no effect once a stream has been recorded.
+  // Has no effect once a body has been recorded.
   void start_like(const CopyChoice& other) {
     if (started_) return;
     best_ = other.best_;
     patience_ = std::min(other.patience_, least_patience);
   }
 
-  // Takes what a stream cost, and returns the way that the next should go.
+  Copy way() const { return on_trial_ ? rival_ : best_; }
+  // Takes what a body cost, and returns the way that the next should go.
   Copy record(Copy used, float ns_per_byte, bool direct_possible) {
     started_ = true;
     if (used == way()) on_trial_ ? judge(ns_per_byte) : observe(ns_per_byte);
@@ -54,7 +55,7 @@ class CopyChoice {
   static constexpr int least_patience = 6;
   static constexpr int most_patience = 400;
   static constexpr float notable_change = 1.25F;
-  // A stream that is this much quicker or slower than usual has two votes.
+  // A body that is this much quicker or slower than usual has two votes.
   static constexpr float clear_difference = 1.5F;
   // The next trials wait until what the last ones lost is this share of the time.
   static constexpr float share_for_trials = 0.03F;
@@ -62,7 +63,6 @@ class CopyChoice {
   static bool differ(float one, float other, float factor) {
     return one > other * factor || other > one * factor;
   }
-  Copy way() const { return on_trial_ ? rival_ : best_; }
 
   void observe(float cost) {
     block_[filled_++] = cost;

@@ -19,6 +19,7 @@ Connection::Connection(Socket connected, const Endpoint& listener, double timeou
     setsockopt(socket.fd(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
     return;
   }
+  socket.prefer(IPPROTO_TCP, TCP_NOTSENT_LOWAT, static_cast<int>(piece_bytes()));
   const int interval_s = static_cast<int>(std::clamp(timeout_s / 12, 1.0, 30000.0));
   socket.prefer(IPPROTO_TCP, TCP_KEEPIDLE, interval_s);
   socket.prefer(IPPROTO_TCP, TCP_KEEPINTVL, interval_s);

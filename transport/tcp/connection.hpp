@@ -24,6 +24,8 @@ class Connection {
   static std::string describe_break(long outcome);
 
   const IpAddress& address() const { return listener_.address; }
+  // How much of a long body may stand before a later message, besides what is in flight.
+  std::size_t piece_bytes() const { return address() == IpAddress::loopback() ? 2 * MiB : 256 * KiB; }
 
   Socket socket;
 

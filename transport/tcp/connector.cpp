@@ -5,22 +5,24 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "runtime/job/job_log.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::tcp {
 namespace {
 
-constexpr const char* card_key = "weft.tcp";
+constexpr const char* record_key = "weft.tcp";
 constexpr std::int64_t caller_patience_ns = 10'000'000'000;
 
 // A rank publishes one of these, and then its addresses.
-struct CardHead {
+struct RecordHead {
   std::uint32_t version;
   std::uint32_t port;
-  std::uint64_t token;
+  std::uint64_t callers_secret;
+  std::uint64_t answer_secret;
   std::uint64_t stack_id;
 };
-struct CardAddress {
+struct RecordAddress {
   IpAddress address;
   std::uint8_t carries_data;
 };
@@ -36,8 +38,8 @@ void raise_descriptor_limit(int job_size) {
 
 }  // namespace
 
-struct Connector::Card : CardHead {
-  std::vector<CardAddress> addresses;
+struct Connector::Record : RecordHead {
+  std::vector<RecordAddress> addresses;
 };
 
 Connector::Connector(Transport& transport, std::vector<Interface> interfaces)
@@ -45,52 +47,60 @@ Connector::Connector(Transport& transport, std::vector<Interface> interfaces)
   Job& job = transport.job();
   raise_descriptor_limit(job.size());
   // Ranks of one host that were to share memory, and need a network, may be in different network namespaces.
-  const bool loopback_only = job.node_count() == 1 && !transport.settings().transports.shm;
-  listener_ =
-      Socket::listen(loopback_only, transport.settings().lowest_port, transport.settings().highest_port);
-  listener_.watch(poller_, Interest::reading, [this] { accept_callers(); });
+  listen(job.node_count() == 1 && !transport.settings().transports.shm);
   transport.on_failure([this](Peer peer) { forget(peer); });
+}
 
-  std::vector<std::byte> card;
-  const auto append = [&](ConstBytes part) { std::copy(part.begin(), part.end(), std::back_inserter(card)); };
-  append(bytes_of(CardHead{protocol_version, listener_.local_port(), token_, stack_id_}));
+void Connector::listen(bool loopback_only) {
+  loopback_only_ = loopback_only;
+  const Settings& settings = transport_.settings();
+  Socket& listener =
+      listeners_.emplace_back(Socket::listen(loopback_only, settings.lowest_port, settings.highest_port));
+  listener.watch(poller_, Interest::reading, [this, &listener] { accept_callers(listener); });
+
+  std::vector<std::byte> record;
+  const auto append = [&](ConstBytes part) {
+    std::copy(part.begin(), part.end(), std::back_inserter(record));
+  };
+  append(bytes_of(
+      RecordHead{protocol_version, listener.local_port(), callers_secret_, answer_secret_, stack_id_}));
   for (const Interface& own : interfaces_) {
-    if (!loopback_only && !own.loopback) append(bytes_of(CardAddress{own.address, own.carries_data}));
+    if (!loopback_only && !own.loopback) append(bytes_of(RecordAddress{own.address, own.carries_data}));
   }
-  job.publish(card_key, card);
+  transport_.job().publish(record_key, record);
 }
 
 Connector::~Connector() = default;
 
-Connector::Card Connector::card_of(Peer peer) const {
-  const auto published = transport_.job().lookup(peer, card_key);
+Connector::Record Connector::record_of(Peer peer) const {
+  const auto published = transport_.job().lookup(peer, record_key);
   if (!published) fail(Errc::invalid, "it has opened no network; give every rank the same WEFT_TRANSPORTS");
   ConstBytes rest = *published;
-  Card card{take<CardHead>(rest)};
-  if (card.version != protocol_version) {
+  Record record{take<RecordHead>(rest)};
+  if (record.version != protocol_version) {
     fail(Errc::protocol,
          "it speaks version %u of Weft's protocol and this rank version %u; install one Weft on all hosts",
-         card.version, protocol_version);
+         record.version, protocol_version);
   }
-  while (!rest.empty()) card.addresses.push_back(take<CardAddress>(rest));
-  return card;
+  while (!rest.empty()) record.addresses.push_back(take<RecordAddress>(rest));
+  return record;
 }
 
 Handshake& Connector::handshake(Key key) {
-  return handshakes_.try_emplace(key, transport_.self() < key.first).first->second;
+  return handshakes_.try_emplace(key, name_of(transport_.self()) < name_of(key.first)).first->second;
 }
 
 void Connector::connect(Peer peer, Purpose purpose) {
   const Key key{peer, purpose};
   if (handshake(key).wanted() != Handshake::Step::dial) return;
   const Job& job = transport_.job();
-  const Card card = card_of(peer);
+  const Record record = record_of(peer);
   const int node = job.node_of(peer);
   std::vector<IpAddress> addresses{IpAddress::loopback()};
-  const bool stacks_known = stack_id_ != 0 && card.stack_id != 0;
-  if (stacks_known ? card.stack_id != stack_id_ : node != job.node_of(job.self())) {
+  const bool stacks_known = stack_id_ != 0 && record.stack_id != 0;
+  if (stacks_known ? record.stack_id != stack_id_ : node != job.node_of(job.self())) {
     addresses.clear();
-    for (const CardAddress& theirs : card.addresses) {
+    for (const RecordAddress& theirs : record.addresses) {
       if (theirs.carries_data || purpose != Purpose::data) addresses.push_back(theirs.address);
     }
     addresses = order_for_dialling(addresses, interfaces_);
@@ -104,10 +114,12 @@ void Connector::connect(Peer peer, Purpose purpose) {
          choice.empty() ? "" : " that is allowed by ", choice.c_str());
   }
 
+  const PeerName self = name_of(job.self());
+  const std::uint16_t own_port = listeners_.back().local_port();
   const Dial::Plan plan{std::move(addresses),
-                        static_cast<std::uint16_t>(card.port),
-                        {job.self(), peer, card.token, purpose},
-                        {peer, job.self(), token_, purpose},
+                        static_cast<std::uint16_t>(record.port),
+                        {self, name_of(peer), record.callers_secret, purpose, own_port},
+                        {name_of(peer), self, record.answer_secret, purpose, own_port},
                         transport_.settings().peer_timeout_s};
   const auto accepted = [this, key, node](Connection connection) {
     if (handshake(key).dial_accepted() != Handshake::Step::use_dial) return;
@@ -129,7 +141,7 @@ void Connector::tick(std::int64_t now_ns) {
     auto entry = dials_.extract(key);
     if (!entry) continue;
     if (handshake(key).dial_failed() == Handshake::Step::accept_held) {
-      accept_offer(key, std::move(entry.mapped().held_offer));
+      accept_offer(key, std::move(entry.mapped().held_offer), entry.mapped().held_greeting);
     } else {
       transport_.fail(key.first, entry.mapped().dial->describe_failure());
     }
@@ -140,11 +152,11 @@ bool Connector::hurried() const {
   return std::any_of(dials_.begin(), dials_.end(), [](auto& entry) { return entry.second.dial->hurried(); });
 }
 
-void Connector::accept_callers() {
-  const std::size_t max_callers = 32 + transport_.job().size();
+void Connector::accept_callers(const Socket& listener) {
+  const std::size_t max_callers = 32 + transport_.job().peers().size();
   // Bounded, so that a flood of strangers cannot keep the rank from its work.
   for (int turn = 0; turn < 16; ++turn) {
-    Socket socket = listener_.accept();
+    Socket socket = listener.accept();
     if (!socket) {
       // accept() wants a descriptor before it looks for a caller, so only on the first turn is there surely
       // one.
@@ -173,30 +185,34 @@ void Connector::hear(std::list<Caller>::iterator caller) {
   callers_.erase(caller);
 
   const auto purpose = static_cast<std::size_t>(greeting.purpose);
-  const bool proven = outcome > 0 &&
-                      greeting == Greeting{greeting.from, transport_.self(), token_, greeting.purpose} &&
-                      index_of(greeting.from) >= 0 && index_of(greeting.from) < transport_.job().size() &&
-                      greeting.from != transport_.self() && purpose < clients_.size() && clients_[purpose];
+  Job& job = transport_.job();
+  const PeerName self = name_of(job.self());
+  const bool proven =
+      outcome > 0 &&
+      greeting == Greeting{greeting.from, self, callers_secret_, greeting.purpose, greeting.callers_port} &&
+      greeting.from != self && purpose < clients_.size() && clients_[purpose] &&
+      (greeting.from.job() != self.job() || greeting.from.rank() < job.size());
   if (!proven) return;
-  const Key key{greeting.from, greeting.purpose};
+  const Key key{job.peers().meet(greeting.from), greeting.purpose};
+  if (transport_.failed(key.first)) return;
+  const Endpoint listener{offer.remote_address().value_or(IpAddress::loopback()), greeting.callers_port};
+  Connection connection(std::move(offer), listener, transport_.settings().peer_timeout_s);
   const Handshake::Step step = handshake(key).offered();
   if (step == Handshake::Step::accept_offer) {
-    accept_offer(key, std::move(offer));
+    accept_offer(key, std::move(connection), greeting);
   } else if (step == Handshake::Step::hold_offer) {
-    offer.set_interest(Interest::none);
-    dials_.at(key).held_offer = std::move(offer);
+    connection.socket.set_interest(Interest::none);
+    dials_.at(key).held_offer = std::move(connection);
+    dials_.at(key).held_greeting = greeting;
   }
 }
 
-void Connector::accept_offer(Key key, Socket offer) {
+void Connector::accept_offer(Key key, Connection offer, const Greeting& greeting) {
+  // If this fails the connection is broken, which its client finds out.
+  offer.socket.write(
+      bytes_of(Greeting{greeting.to, greeting.from, answer_secret_, key.second, greeting.callers_port}));
   try {
-    const Card card = card_of(key.first);
-    const Endpoint listener{offer.remote_address().value_or(IpAddress::loopback()),
-                            static_cast<std::uint16_t>(card.port)};
-    Connection connection(std::move(offer), listener, transport_.settings().peer_timeout_s);
-    // If this fails the connection is broken, which its client finds out.
-    connection.socket.write(bytes_of(Greeting{transport_.self(), key.first, card.token, key.second}));
-    hand_over(key, std::move(connection));
+    hand_over(key, std::move(offer));
   } catch (const Error& error) {
     transport_.fail(key.first, error.what());
   }
@@ -204,14 +220,19 @@ void Connector::accept_offer(Key key, Socket offer) {
 
 void Connector::hand_over(Key key, Connection connection) {
   dials_.erase(key);
-  transport_.log()(LogLevel::debug, "connected to rank %d at %s", index_of(key.first),
+  Job& job = transport_.job();
+  transport_.log()(LogLevel::debug, "connected to %s at %s", job.peers().describe(key.first).c_str(),
                    connection.address().text().c_str());
+  if (key.second == Purpose::data && transport_.log().shows(LogLevel::info) && job.knows(key.first)) {
+    const auto own = std::ranges::find(interfaces_, connection.socket.local_address(), &Interface::address);
+    job.inform_once(describe_route(job, key.first, "tcp", own == interfaces_.end() ? "" : own->name));
+  }
   clients_[static_cast<int>(key.second)](key.first, std::move(connection));
 }
 
 void Connector::forget(Peer peer) {
   for (const Purpose purpose : {Purpose::data, Purpose::rdma_setup}) {
-    handshake({peer, purpose}).peer_failed();
+    handshakes_.erase({peer, purpose});
     dials_.erase({peer, purpose});
   }
 }

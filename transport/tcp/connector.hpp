@@ -17,9 +17,13 @@ class Connector {
  public:
   using Client = std::function<void(Peer, Connection)>;
 
-  // Publishes this rank's port, token and addresses.
+  // Publishes this rank's port, secrets and addresses.
   Connector(Transport& transport, std::vector<Interface> interfaces);
   ~Connector();
+
+  void listen_to_other_hosts() {
+    if (loopback_only_) listen(false);
+  }
 
   Poller& poller() { return poller_; }
   // The client gets the connections for a purpose, whichever end dialled.
@@ -36,10 +40,11 @@ class Connector {
 
  private:
   using Key = std::pair<Peer, Purpose>;
-  struct Card;
+  struct Record;
   struct Dialling {
     std::unique_ptr<Dial> dial;
-    Socket held_offer;
+    Connection held_offer;
+    Greeting held_greeting;
   };
   // Has connected, and has proved nothing yet.
   struct Caller {
@@ -48,21 +53,25 @@ class Connector {
     Incoming<Greeting> greeting;
   };
 
-  Card card_of(Peer peer) const;
+  Record record_of(Peer peer) const;
+  PeerName name_of(Peer peer) const { return transport_.job().peers().name_of(peer); }
+  void listen(bool loopback_only);
   Handshake& handshake(Key key);
-  void accept_callers();
+  void accept_callers(const Socket& listener);
   void hear(std::list<Caller>::iterator caller);
   bool drop_oldest_caller();
-  void accept_offer(Key key, Socket offer);
+  void accept_offer(Key key, Connection offer, const Greeting& greeting);
   void hand_over(Key key, Connection connection);
   void forget(Peer peer);
 
   Transport& transport_;
   std::vector<Interface> interfaces_;
-  std::uint64_t token_ = random_token();
+  std::uint64_t callers_secret_ = random_token();
+  std::uint64_t answer_secret_ = random_token();
   std::uint64_t stack_id_ = network_stack_id();
   Poller poller_;
-  Socket listener_;
+  std::list<Socket> listeners_;
+  bool loopback_only_ = false;
   std::array<Client, 2> clients_;
   std::list<Caller> callers_;
   std::map<Key, Handshake> handshakes_;

@@ -13,15 +13,15 @@ void FrameDecoder::decode(Bytes arrived) {
     std::vector<std::byte>().swap(cut_frame_);
   }
   while (!rest.empty() && !transport_.failed(from_)) {
-    if (sink_) {
-      const ConstBytes piece = rest.first(std::min(rest.size(), body_left()));
+    if (bulk_) {
+      const ConstBytes part = rest.first(std::min(rest.size(), piece_left()));
       if (place_) {
-        copy_bytes(place_ + body_done_, piece.data(), piece.size());
+        copy_bytes(place_ + piece_done_, part.data(), part.size());
       } else {
-        sink_->scatter(body_done_, piece);
+        bulk_->sink->scatter(piece_.offset + piece_done_, part);
       }
-      rest = rest.subspan(piece.size());
-      body_arrived(piece.size());
+      rest = rest.subspan(part.size());
+      piece_arrived(part.size());
       continue;
     }
     ConstBytes frame = rest;
@@ -30,37 +30,28 @@ void FrameDecoder::decode(Bytes arrived) {
     if (size > max_payload_bytes) fail(Errc::protocol, "it sent a frame of %zu bytes", size);
     if (size > frame.size()) return cut_frame_.assign(rest.begin(), rest.end());
     rest = frame.subspan(size);
-    if (static_cast<Kind>(word) == stream_kind) {
-      open_stream(frame.first(size));
+    if (static_cast<Kind>(word) == piece_kind) {
+      start_piece(frame.first(size));
     } else {
       transport_.deliver(from_, static_cast<Kind>(word), frame.first(size));
     }
   }
 }
 
-void FrameDecoder::open_stream(ConstBytes frame) {
-  const auto size = take<std::uint64_t>(frame);
-  const auto kind = take<Kind>(frame);
-  const auto padding = take<std::uint8_t>(frame);
-  if (padding > frame.size()) fail(Errc::protocol, "it sent a stream header with too much padding");
-  frame = frame.first(frame.size() - padding);
-  if (frame.size() > max_header_bytes)
-    fail(Errc::protocol, "it sent a stream header of %zu bytes", frame.size());
-  Sink& sink = transport_.open_stream(from_, kind, frame, size);
-  if (transport_.failed(from_)) return;
-  sink_ = &sink;
-  place_ = sink.contiguous_sink();
-  body_size_ = size;
-  body_done_ = 0;
-  body_arrived(0);
+void FrameDecoder::start_piece(ConstBytes frame) {
+  piece_ = take<PieceHead>(frame);
+  piece_done_ = 0;
+  bulk_ = &transport_.awaiting_piece(from_, piece_.number, piece_.offset, piece_.bytes);
+  place_ = bulk_->sink->contiguous_sink();
+  if (place_) place_ += piece_.offset;
+  piece_arrived(0);
 }
 
-void FrameDecoder::body_arrived(std::size_t bytes) {
-  body_done_ += bytes;
-  if (body_left() != 0 || transport_.failed(from_)) return;
-  sink_ = nullptr;
+void FrameDecoder::piece_arrived(std::size_t bytes) {
+  piece_done_ += bytes;
+  if (piece_left() != 0 || transport_.failed(from_)) return;
   place_ = nullptr;
-  transport_.close_stream(from_);
+  transport_.add_piece(from_, *std::exchange(bulk_, nullptr), piece_.bytes);
 }
 
 }  // namespace weft::tcp

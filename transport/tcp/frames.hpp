@@ -1,6 +1,5 @@
 // What a TCP connection carries. A frame is a word that holds its kind and size, and then that many bytes. A
-// frame of stream_kind holds a stream's size and kind, the length of the padding, the header and that
-// padding. The body follows it bare.
+// frame of piece_kind holds a PieceHead and padding, and the piece follows it bare.
 #pragma once
 
 #include <vector>
@@ -14,7 +13,13 @@ constexpr FrameWord frame_word(Kind kind, std::size_t bytes) {
   return static_cast<FrameWord>(bytes << 8 | kind);
 }
 
-inline constexpr Kind stream_kind = first_kind::link;
+inline constexpr Kind piece_kind = first_kind::link;
+struct PieceHead {
+  std::uint64_t offset;
+  BulkNumber number;
+  std::uint32_t bytes;
+};
+
 inline constexpr std::size_t max_payload_bytes = max_message_bytes + KiB;
 inline constexpr std::size_t max_frame_bytes = sizeof(FrameWord) + max_payload_bytes;
 
@@ -26,20 +31,21 @@ class FrameDecoder {
   // The max_frame_bytes before `arrived` are the decoder's to overwrite. Throws Error on nonsense.
   void decode(Bytes arrived);
 
-  std::size_t body_left() const { return body_size_ - body_done_; }
-  // The rest of the present stream's body, if it can be read straight into place; then call body_arrived().
-  Bytes room_for_body() const { return place_ ? Bytes(place_ + body_done_, body_left()) : Bytes(); }
-  void body_arrived(std::size_t bytes);
+  std::size_t piece_left() const { return piece_.bytes - piece_done_; }
+  bool piece_ends_body() const { return bulk_ && bulk_->bytes_left() == piece_.bytes; }
+  // The rest of the present piece, if it can be read straight into place; then call piece_arrived().
+  Bytes room_for_piece() const { return place_ ? Bytes(place_ + piece_done_, piece_left()) : Bytes(); }
+  void piece_arrived(std::size_t bytes);
 
  private:
-  void open_stream(ConstBytes frame);
+  void start_piece(ConstBytes frame);
 
   Transport& transport_;
   Peer from_;
-  Sink* sink_ = nullptr;
+  IncomingBulk* bulk_ = nullptr;
   std::byte* place_ = nullptr;
-  std::size_t body_size_ = 0;
-  std::size_t body_done_ = 0;
+  PieceHead piece_{};
+  std::size_t piece_done_ = 0;
   std::vector<std::byte> cut_frame_;
 };
 

@@ -8,22 +8,24 @@
 
 #include <cstdint>
 
-#include "runtime/peer.hpp"
+#include "runtime/peer_table.hpp"
 #include "runtime/version.hpp"
 
 namespace weft::tcp {
 
 // A pair of ranks has one connection for each purpose that it needs.
-enum class Purpose : std::uint32_t { data, rdma_setup };
+enum class Purpose : std::uint16_t { data, rdma_setup };
 
-// It carries the token of the rank that it is sent to, which only that rank's job knows.
+// It carries one of the two secrets in the address record of the rank that was dialled: the first from the
+// caller, the second in the answer.
 struct Greeting {
   bool operator==(const Greeting&) const = default;
 
-  Peer from;
-  Peer to;
-  std::uint64_t token;
+  PeerName from;
+  PeerName to;
+  std::uint64_t secret;
   Purpose purpose;
+  std::uint16_t callers_port;  // of its listener
   std::uint32_t version = protocol_version;
 };
 
@@ -61,7 +63,6 @@ class Handshake {
     if (state_ == State::holding) return go(State::connected, Step::accept_held);
     return state_ == State::dialling ? go(State::failed, Step::give_up) : Step::none;
   }
-  void peer_failed() { state_ = State::failed; }
 
  private:
   Step go(State state, Step step) {

@@ -114,11 +114,11 @@ Socket Socket::listen(bool loopback_only, std::uint16_t lowest_port, std::uint16
        highest_port);
 }
 
-std::uint16_t Socket::local_port() const {
+Endpoint Socket::local_end() const {
   SocketAddress address;
   socklen_t size = sizeof address;
   if (getsockname(fd(), &address.any, &size) != 0) fail_system("find a socket's port");
-  return ntohs(address.v4.sin_port);
+  return {IpAddress::from(&address.any).value_or(IpAddress()), ntohs(address.v4.sin_port)};
 }
 
 std::optional<IpAddress> Socket::remote_address() const {

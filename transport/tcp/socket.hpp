@@ -57,7 +57,8 @@ class Socket {
 
   explicit operator bool() const { return static_cast<bool>(fd_); }
   int fd() const { return fd_.get(); }
-  std::uint16_t local_port() const;
+  std::uint16_t local_port() const { return local_end().port; }
+  IpAddress local_address() const { return local_end().address; }
   // Empty unless the socket is connected.
   std::optional<IpAddress> remote_address() const;
   // For tuning that the socket also works without.
@@ -72,6 +73,7 @@ class Socket {
   long write(ConstBytes first, ConstBytes second = {}) const;
 
  private:
+  Endpoint local_end() const;
   void swap(Socket& other) noexcept;
   bool change_interest(Interest interest) noexcept;
 

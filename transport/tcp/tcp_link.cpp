@@ -19,6 +19,7 @@ constexpr std::size_t usual_landing_bytes = 17 * KiB;
 constexpr std::size_t next_head_bytes = 256;
 constexpr int reads_per_turn = 16;
 constexpr std::size_t max_spare_buffers = 4;
+constexpr std::size_t scattered_piece_bytes = 64 * KiB;
 
 // The kernel copies a write to the start of a page. The padding puts the body at the same place in a cache
 // line there as here, and past where long buffers usually start, so that no string copy of it crawls.
@@ -43,13 +44,13 @@ void TcpLink::abandon() {
   connection_ = Connection();
   buffer_.reset();
   filled_ = written_ = 0;
-  mid_stream_ = false;
+  piece_left_ = 0;
   write_error_ = -EPIPE;
 }
 
 void TcpLink::lose(const std::string& cause) {
   abandon();
-  if (!commons_.transport.closing()) commons_.transport.fail(peer_, cause);
+  if (!commons_.transport.may_hang_up(peer_)) commons_.transport.fail(peer_, cause);
 }
 
 void TcpLink::check_host(std::int64_t now_ns) {
@@ -57,7 +58,9 @@ void TcpLink::check_host(std::int64_t now_ns) {
 }
 
 std::byte* TcpLink::reserve(std::size_t bytes) {
-  return make_room(sizeof(FrameWord) + bytes) ? buffer_->data() + filled_ + sizeof(FrameWord) : nullptr;
+  return piece_left_ == 0 && make_room(sizeof(FrameWord) + bytes)
+             ? buffer_->data() + filled_ + sizeof(FrameWord)
+             : nullptr;
 }
 
 bool TcpLink::make_room(std::size_t bytes) {
@@ -81,7 +84,8 @@ void TcpLink::append_frame(Kind kind, std::size_t bytes) {
 
 void TcpLink::commit(Kind kind, std::size_t bytes, Urgency urgency) {
   append_frame(kind, bytes);
-  if (socket_full_ || (unsent_bytes() < batch_bytes && may_wait_for_company(urgency)))
+  if (socket_full_ || urgency == Urgency::with_next ||
+      (unsent_bytes() < batch_bytes && may_wait_for_company(urgency)))
     return enlist_as_writer();
   write();
   last_post_ns_ = monotonic_ns();
@@ -124,64 +128,47 @@ std::size_t TcpLink::write(ConstBytes body) {
   return moved - buffered.size();
 }
 
-Post TcpLink::push(OutgoingStream& stream) {
-  const bool starting = stream.stage == 0;
-  if (starting && !push_head(stream)) return Post::later;
-  stream.stage = 1;
-  if (starting && try_to_batch(stream)) return Post::done;
-  const std::size_t sent_before = stream.sent_bytes;
-  push_body(stream);
-  last_post_ns_ = monotonic_ns();
-  mid_stream_ = stream.sent_bytes < stream.size;
-  if (!mid_stream_) return Post::done;
-  enlist_as_writer();
-  return starting || stream.sent_bytes != sent_before ? Post::in_flight : Post::later;
-}
-
-bool TcpLink::push_head(OutgoingStream& stream) {
-  const std::uint64_t size = stream.size;
-  constexpr std::size_t fixed_bytes = sizeof size + sizeof(Kind) + sizeof(std::uint8_t);
-  const std::size_t bytes = fixed_bytes + stream.header.size();
-  std::byte* room = reserve(bytes + 2 * cache_line_bytes);
+bool TcpLink::start_piece(const OutgoingBulk& bulk) {
+  const std::byte* whole = bulk.source->contiguous_source();
+  const std::size_t bytes =
+      std::min(bulk.bytes_left(), whole ? connection_.piece_bytes() : scattered_piece_bytes);
+  const PieceHead head{bulk.moved_bytes, bulk.number, static_cast<std::uint32_t>(bytes)};
+  std::byte* room = reserve(sizeof head + 2 * cache_line_bytes + (whole ? 0 : bytes));
   if (!room) return false;
   const std::uint8_t padding =
-      padding_before(stream.source->contiguous_source(), unsent_bytes() + sizeof(FrameWord) + bytes);
-  std::memcpy(room, &size, sizeof size);
-  room[sizeof size] = std::byte{stream.kind};
-  room[sizeof size + sizeof(Kind)] = std::byte{padding};
-  copy_bytes(room + fixed_bytes, stream.header.data(), stream.header.size());
-  std::memset(room + bytes, 0, padding);
-  append_frame(stream_kind, bytes + padding);
+      whole ? padding_before(whole + bulk.moved_bytes, unsent_bytes() + sizeof(FrameWord) + sizeof head) : 0;
+  std::memcpy(room, &head, sizeof head);
+  std::memset(room + sizeof head, 0, padding);
+  append_frame(piece_kind, sizeof head + padding);
+  piece_left_ = bytes;
   return true;
 }
 
-// In a burst, copying a short body costs less than a system call of its own.
-bool TcpLink::try_to_batch(OutgoingStream& stream) {
-  if (unsent_bytes() + stream.size >= batch_bytes || filled_ + stream.size > buffer_bytes ||
-      commons_.polling || !may_wait_for_company(Urgency::now))
-    return false;
-  if (stream.size != 0) stream.source->gather(0, Bytes(*buffer_).subspan(filled_, stream.size));
-  filled_ += stream.size;
-  stream.sent_bytes = stream.size;
-  enlist_as_writer();
-  return true;
+// In a burst, copying a short piece costs less than a system call of its own.
+bool TcpLink::may_batch_piece() {
+  return unsent_bytes() + piece_left_ < batch_bytes && filled_ + piece_left_ <= buffer_bytes &&
+         !commons_.polling && may_wait_for_company(Urgency::now);
 }
 
-void TcpLink::push_body(OutgoingStream& stream) {
-  const std::byte* whole = stream.source->contiguous_source();
-  if (whole || stream.size == 0) {
-    stream.sent_bytes += write({whole + stream.sent_bytes, stream.size - stream.sent_bytes});
-    return;
+Push TcpLink::push(OutgoingBulk& bulk) {
+  const bool starting = piece_left_ == 0;
+  if (starting && !start_piece(bulk)) return Push::refused;
+  const std::byte* whole = bulk.source->contiguous_source();
+  const bool batched = starting && may_batch_piece();
+  std::size_t moved = piece_left_;
+  if (whole && !batched) {
+    moved = write({whole + bulk.moved_bytes, piece_left_});
+  } else {
+    // The peer unpacks each piece while the next is packed.
+    bulk.source->gather(bulk.moved_bytes, Bytes(*buffer_).subspan(filled_, moved));
+    filled_ += moved;
+    if (!batched) write();
   }
-  // The peer unpacks each piece while the next is packed.
-  do {
-    if (!make_room(1)) return;
-    const std::size_t piece = std::min(stream.size - stream.sent_bytes, buffer_bytes - filled_);
-    stream.source->gather(stream.sent_bytes, Bytes(*buffer_).subspan(filled_, piece));
-    filled_ += piece;
-    stream.sent_bytes += piece;
-    write();
-  } while (stream.sent_bytes < stream.size && !socket_full_);
+  if (!batched) last_post_ns_ = monotonic_ns();
+  bulk.moved_bytes += moved;
+  piece_left_ -= moved;
+  if (wants_to_write()) enlist_as_writer();
+  return piece_left_ == 0 ? Push::piece : Push::part_of_piece;
 }
 
 void TcpLink::enlist_as_writer() {
@@ -211,7 +198,7 @@ bool TcpLink::receive() {
       const long outcome = read_once(drained);
       if (outcome < 0) lose(Connection::describe_break(outcome));
       moved |= outcome != 0;
-      if (long_body_ && decoder_.body_left() == 0) {
+      if (long_body_ && decoder_.piece_left() == 0) {
         long_body_ = false;
         break;
       }
@@ -224,10 +211,11 @@ bool TcpLink::receive() {
 }
 
 long TcpLink::read_once(bool& drained) {
-  const Bytes body = decoder_.room_for_body();
-  std::size_t room = decoder_.body_left() != 0 ? buffer_bytes : landing_bytes_;
+  const Bytes body = decoder_.room_for_piece();
+  std::size_t room = decoder_.piece_left() != 0 ? buffer_bytes : landing_bytes_;
   // After a long body the next head is left unread, until the caller has had the chance to post its receive.
-  if (!body.empty()) room = body.size() > buffer_bytes || long_body_ ? 0 : next_head_bytes;
+  if (!body.empty())
+    room = long_body_ || (body.size() > buffer_bytes && decoder_.piece_ends_body()) ? 0 : next_head_bytes;
   long_body_ = room == 0;
   const Bytes landing(commons_.landing.data() + max_frame_bytes, room);
   const long outcome = body.empty() ? socket().read(landing) : socket().read(body, landing);
@@ -235,9 +223,10 @@ long TcpLink::read_once(bool& drained) {
   if (outcome <= 0) return outcome;
 
   const std::size_t in_place = std::min<std::size_t>(outcome, body.size());
-  if (in_place != 0) decoder_.body_arrived(in_place);
+  if (in_place != 0) decoder_.piece_arrived(in_place);
   decoder_.decode(landing.first(outcome - in_place));
-  landing_bytes_ = !drained && body.empty() && decoder_.body_left() == 0 ? buffer_bytes : usual_landing_bytes;
+  landing_bytes_ =
+      !drained && body.empty() && decoder_.piece_left() == 0 ? buffer_bytes : usual_landing_bytes;
   return outcome;
 }
 

@@ -32,7 +32,7 @@ class TcpLink final : public Link {
   const char* name() const override { return "tcp"; }
   std::byte* reserve(std::size_t bytes) override;
   void commit(Kind kind, std::size_t bytes, Urgency urgency) override;
-  Post push(OutgoingStream& stream) override;
+  Push push(OutgoingBulk& bulk) override;
   void abandon() override;
 
   // The rest is for the network's poll. flush() and receive() say whether they moved anything.
@@ -44,7 +44,7 @@ class TcpLink final : public Link {
   bool retire_as_writer();
 
   Socket& socket() { return connection_.socket; }
-  bool wants_to_write() const { return unsent_bytes() != 0 || mid_stream_; }
+  bool wants_to_write() const { return unsent_bytes() != 0 || piece_left_ != 0; }
 
   // The network's own notes.
   std::int64_t last_read_ns = 0;
@@ -57,9 +57,8 @@ class TcpLink final : public Link {
   void append_frame(Kind kind, std::size_t bytes);
   bool may_wait_for_company(Urgency urgency);
   std::size_t write(ConstBytes body = {});
-  bool push_head(OutgoingStream& stream);
-  bool try_to_batch(OutgoingStream& stream);
-  void push_body(OutgoingStream& stream);
+  bool start_piece(const OutgoingBulk& bulk);
+  bool may_batch_piece();
   void enlist_as_writer();
   long read_once(bool& drained);
   void lose(const std::string& cause);
@@ -75,7 +74,7 @@ class TcpLink final : public Link {
   std::size_t filled_ = 0;
   std::size_t written_ = 0;
   long write_error_ = 0;
-  bool mid_stream_ = false;
+  std::size_t piece_left_ = 0;
   bool is_writer_ = false;
   bool socket_full_ = false;
 

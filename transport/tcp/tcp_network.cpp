@@ -19,7 +19,10 @@ TcpNetwork::TcpNetwork(Transport& transport, std::shared_ptr<Connector> connecto
     connector_->serve(Purpose::data, [this](Peer peer, Connection made) { adopt(peer, std::move(made)); });
   // The transport knows only the links that it has asked for.
   transport.on_failure([this](Peer peer) {
-    if (const auto found = links_.find(peer); found != links_.end()) found->second.abandon();
+    const auto found = links_.find(peer);
+    if (found == links_.end()) return;
+    found->second.abandon();
+    failed_.push_back(peer);
   });
 }
 
@@ -84,6 +87,11 @@ bool TcpNetwork::look_around() {
   if (now_ns_ < next_tick_ns_) return busy;
 
   next_tick_ns_ = now_ns_ + tick_ns;
+  for (const Peer peer : std::exchange(failed_, {})) {
+    std::erase(hot_links_, &links_.at(peer));
+    std::erase(commons_.writers, &links_.at(peer));
+    links_.erase(peer);
+  }
   const std::size_t connected_before = connected_count_;
   connector_->tick(now_ns_);
   if (now_ns_ >= next_check_ns_) {

@@ -16,6 +16,7 @@ class TcpNetwork final : public Network {
   TcpNetwork(Transport& transport, std::shared_ptr<Connector> connector, bool carries_data);
 
   Link* link_to(Peer peer) override;
+  void admit_guests() override { connector_->listen_to_other_hosts(); }
   bool poll() override;
   int wake_fd() const override { return connector_->poller().fd(); }
   Rest arm() override;
@@ -35,6 +36,7 @@ class TcpNetwork final : public Network {
   Commons commons_;
   std::unordered_map<Peer, TcpLink> links_;
   std::vector<TcpLink*> hot_links_;
+  std::vector<Peer> failed_;  // their links are yet to be destroyed
   std::size_t connected_count_ = 0;
   std::int64_t now_ns_ = 0;
   std::int64_t slept_at_ns_ = 0;
