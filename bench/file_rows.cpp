@@ -117,7 +117,7 @@ void time_file(Trial& trial, Action action, bool collective, int block = 0) {
     {"file-write-cyclic", "MPI_File_write_at_all of a matrix dealt out in blocks of 32 by 32 doubles",
      [](Trial& t) { time_file(t, Action::overwrite, true, 32); }, {32 * mib}, 8 * kib},
     {"file-write-cyclic-fine", "the same in blocks of 4 by 4",
-     [](Trial& t) { time_file(t, Action::overwrite, true, 4); }, {32 * mib}, 8 * kib},
+     [](Trial& t) { time_file(t, Action::overwrite, true, 4); }, {mib}, 8 * kib},
     {"file-write-cyclic-new", "blocks of 32 by 32, after emptying the file",
      [](Trial& t) { time_file(t, Action::write_new, true, 32); }, {32 * mib}, 8 * kib},
     {"file-read-cyclic", "MPI_File_read_at_all of blocks of 32 by 32",

@@ -93,18 +93,15 @@ SWEEP_AIM = 1.1
 DOUBLING_AIM = 3.0
 
 FILE_AIMS = {
-    Row(name, 32 * MIB, title): aim
-    for name, title, aim in (
-        ("file-write", "Contiguous write", 1.05),
-        ("file-write-all", "Contiguous collective write", 1.05),
-        ("file-write-new", "Emptying, and contiguous collective write", 1.05),
-        ("file-read", "Contiguous read", 1.05),
-        ("file-read-all", "Contiguous collective read", 1.05),
-        ("file-write-cyclic", "Block-cyclic write, 32 by 32", 0.7),
-        ("file-write-cyclic-fine", "Block-cyclic write, 4 by 4", 0.7),
-        ("file-write-cyclic-new", "Emptying, and block-cyclic write", 0.7),
-        ("file-read-cyclic", "Block-cyclic read", 1.05),
-    )
+    Row("file-write", 32 * MIB, "Contiguous write"): 1.05,
+    Row("file-write-all", 32 * MIB, "Contiguous collective write"): 1.05,
+    Row("file-write-new", 32 * MIB, "Emptying, and contiguous collective write"): 1.05,
+    Row("file-read", 32 * MIB, "Contiguous read"): 1.05,
+    Row("file-read-all", 32 * MIB, "Contiguous collective read"): 1.05,
+    Row("file-write-cyclic", 32 * MIB, "Block-cyclic write, 32 by 32"): 0.7,
+    Row("file-write-cyclic-fine", MIB, "Block-cyclic write, 4 by 4, 1 MiB"): 0.7,
+    Row("file-write-cyclic-new", 32 * MIB, "Emptying, and block-cyclic write"): 0.7,
+    Row("file-read-cyclic", 32 * MIB, "Block-cyclic read"): 1.05,
 }
 
 THREADED = [row for row in SCORED if row.api == "mpi" and row.size_bytes == 8]

@@ -76,7 +76,7 @@ void DiskFile::open(int flags, unsigned permissions) {
       TEMP_FAILURE_RETRY(fstatfs(fd_.get(), &file_system)) != 0)
     fail_on_path(errno, "examine", path_);
   if (S_ISDIR(status.st_mode)) fail_on_path(EISDIR, "open", path_);
-  needs_locks = file_system.f_type == NFS_SUPER_MAGIC;
+  needs_locks |= file_system.f_type == NFS_SUPER_MAGIC;
   block_bytes_ = status.st_blksize;  // on Lustre and GPFS, the stripe or block
   readable_ = (flags & O_ACCMODE) != O_WRONLY;
   writable_ = (flags & O_ACCMODE) != O_RDONLY;

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "runtime/bytes.hpp"
+#include "runtime/engine.hpp"
 #include "runtime/posix.hpp"
 
 namespace weft::io {
@@ -35,13 +36,15 @@ class DiskFile {
     std::unique_lock<std::mutex> turn_;  // threads share the descriptor, and with it its locks
   };
 
-  explicit DiskFile(std::string path) : path_(std::move(path)) {}
+  explicit DiskFile(std::string_view name) : needs_locks(name.starts_with("nfs:")), path_(path_in(name)) {}
 
   // `flags` are those of open(2).
   void open(int flags, unsigned permissions);
   void close();
 
   const std::string& path() const { return path_; }
+  // For the hang report, while a call here has not returned.
+  WaitNote note() const { return {.object = at_the_disk_.c_str()}; }
   std::size_t block_bytes() const { return block_bytes_; }
   // Whether it has changed through this descriptor since the last sync().
   bool dirty() const { return dirty_; }
@@ -55,12 +58,13 @@ class DiskFile {
   void sync();
 
   // open() sets this on NFS. It must also be set where another rank sees NFS, as on the server's own disk.
-  bool needs_locks = false;
+  bool needs_locks;
 
  private:
   Lock revalidate() { return {*this, readable_ ? Direction::read : Direction::write, 0, 1}; }
 
   std::string path_;
+  std::string at_the_disk_ = path_ + ", at the disk";
   Fd fd_;
   std::size_t block_bytes_ = 0;
   bool readable_ = false;

@@ -11,16 +11,16 @@
 namespace weft::io {
 
 File::File(coll::Collectives& collectives, RemoteMemory& memory, Segments& segments, Ref<const Group> group,
-           Rank rank, ContextId context, std::string path, const Mode& mode)
+           Rank rank, ContextId context, std::string_view name, const Mode& mode)
     : engine_(collectives.pml().engine()),
-      disk_(std::move(path)),
+      disk_(name),
       mode_(mode),
       team_(collectives, std::move(group), rank, context),
-      words_(std::in_place, team_, memory, segments),
       two_phase_(std::in_place, team_, segments, disk_),
       independent_worker_(engine_),
       collective_worker_(engine_) {
   team_.name = disk_.path().c_str();
+  words_.emplace(team_, memory, segments);
 }
 
 void File::on_first_rank(const std::function<void()>& step) {
@@ -170,7 +170,7 @@ void File::carry_out(Access& access) {
 }
 
 WaitNote File::note(bool collective) const {
-  return collective ? team_.note(team_.turn()) : WaitNote{.object = team_.name};
+  return collective ? team_.note(team_.calls_started()) : disk_.note();
 }
 
 void File::finish_collectives() {

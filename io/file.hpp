@@ -30,7 +30,7 @@ class File {
  public:
   // The file alone uses `context`.
   File(coll::Collectives& collectives, RemoteMemory& memory, Segments& segments, Ref<const Group> group,
-       Rank rank, ContextId context, std::string path, const Mode& mode);
+       Rank rank, ContextId context, std::string_view name, const Mode& mode);
 
   // These are collective, and end alike on every rank. A rank whose arguments were bad passes its `failure`.
   // Rank 0's hints count.

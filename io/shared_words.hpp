@@ -8,6 +8,7 @@
 #include "coll/team.hpp"
 #include "io/disk_file.hpp"
 #include "transport/remote_memory.hpp"
+#include "transport/rma/ledger.hpp"
 #include "transport/segments.hpp"
 
 namespace weft::io {
@@ -15,7 +16,7 @@ namespace weft::io {
 class SharedWords {
  public:
   SharedWords(coll::Team& team, RemoteMemory& memory, Segments& segments)
-      : team_(team), memory_(memory), segments_(segments) {}
+      : team_(team), ledger_(memory, {.object = team.name}), segments_(segments) {}
   ~SharedWords();
 
   // Rank 0 creates them, and the others join with its key.
@@ -34,10 +35,9 @@ class SharedWords {
   enum Word : std::uint8_t { pointer, requests, completions, word_count };
 
   std::uint64_t apply(Word word, AtomicOp op, std::uint64_t operand);
-  WaitNote note() const { return {.object = team_.name}; }
 
   coll::Team& team_;
-  RemoteMemory& memory_;
+  rma::Ledger ledger_;
   Segments& segments_;
   RegionKey key_;
   std::unique_ptr<Segment> own_;

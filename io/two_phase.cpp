@@ -191,7 +191,7 @@ class TwoPhase::Rounds {
   // company until they hear of it.
   template <class Step>
   void step_aside(Step step) {
-    const WaitNote note{.object = team_.name};
+    const WaitNote note = owner_.file_.note();
     const Engine::Away away(team_.transport().engine(), &note);
     if (!failure_) failure_ = attempt(step);
   }
@@ -412,32 +412,35 @@ void TwoPhase::prepare(const Hints& hints) {
   };
   if (!aggregators_.empty() && relevant(hints) == relevant(prepared_for_)) return;
   aggregators_.clear();
-  own_buffer_.reset();
+  shared_buffer_.reset();
+  private_buffer_ = {};
   const std::size_t buffer_bytes = hints.buffer_bytes;
   stripe_bytes_ =
       std::clamp<std::size_t>(hints.stripe_bytes, 1, std::max(buffer_bytes, largest_stripe_bytes));
   largest_domain_bytes_ = std::max(buffer_bytes - buffer_bytes % stripe_bytes_, stripe_bytes_);
 
   const std::vector<Rank> ranks = choose_aggregators(team_, hints);
+  const std::size_t bytes = 2 * largest_domain_bytes_;
+  // Sharing only saves a copy, so where a limit such as `ulimit -f` forbids it, messages serve.
   RegionKey own_key;
-  std::exception_ptr failure = attempt([&] {
-    if (std::count(ranks.begin(), ranks.end(), team_.rank()) == 0) return;
-    own_buffer_ = segments_.allocate(2 * largest_domain_bytes_);
-    own_key = segments_.describe({own_buffer_->data(), own_buffer_->size()});
-  });
+  std::exception_ptr failure;
+  if (std::count(ranks.begin(), ranks.end(), team_.rank()) != 0) {
+    attempt([&] { shared_buffer_ = segments_.allocate(bytes); });
+    if (shared_buffer_) own_key = segments_.describe({shared_buffer_->data(), bytes});
+    if (!shared_buffer_) failure = attempt([&] { private_buffer_ = Mapping(bytes); });
+  }
+  agree(team_, failure);
   std::vector<RegionKey> keys(team_.size());
   team_.allgather(Buffer::of(&own_key, sizeof own_key), keys.data());
-  std::vector<Aggregator> aggregators;
-  const auto map_buffers = [&] {
-    for (const Rank rank : ranks) {
-      Aggregator& aggregator = aggregators.emplace_back(Aggregator{rank});
-      if (rank != team_.rank() && keys[rank].size == 2 * largest_domain_bytes_)
-        aggregator.mapping = segments_.map(team_.group().peer(rank), keys[rank]);
-      aggregator.buffer = rank == team_.rank() ? own_buffer_->data() : aggregator.mapping.data;
+  for (const Rank rank : ranks) {
+    Aggregator& aggregator = aggregators_.emplace_back(Aggregator{rank});
+    if (rank == team_.rank()) {
+      aggregator.buffer = shared_buffer_ ? shared_buffer_->data() : private_buffer_.data();
+    } else if (keys[rank].size == bytes) {
+      attempt([&] { aggregator.mapping = segments_.map(team_.group().peer(rank), keys[rank]); });
+      aggregator.buffer = aggregator.mapping.data;
     }
-  };
-  agree(team_, failure ? failure : attempt(map_buffers));
-  aggregators_ = std::move(aggregators);
+  }
   prepared_for_ = hints;
 }
 

@@ -46,7 +46,8 @@ class TwoPhase {
   std::size_t stripe_bytes_ = 0;
   std::size_t largest_domain_bytes_ = 0;
   std::vector<Aggregator> aggregators_;
-  std::unique_ptr<Segment> own_buffer_;
+  std::unique_ptr<Segment> shared_buffer_;  // an aggregator has one of these two
+  Mapping private_buffer_;
 };
 
 }  // namespace weft::io

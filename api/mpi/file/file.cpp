@@ -96,7 +96,7 @@ ErrorScope& file_or_null(MPI_File fh) { return fh == MPI_FILE_NULL ? null_file()
 File::File(const Comm& comm, ContextId context, const char* filename, int amode)
     : amode(amode),
       file(process().collectives, process().memory, process().segments, comm.group, comm.rank, context,
-           io::path_in(filename), mode_of(amode)),
+           filename, mode_of(amode)),
       etype(&types.get(MPI_BYTE)),
       filetype(etype),
       representation(&Representation::named("native")) {
