@@ -1,7 +1,9 @@
 # All but main(), so that tests can link it.
 noinst_LIBRARIES = launcher/liblauncher.a
 launcher_liblauncher_a_AR = $(AR) cr
-launcher_liblauncher_a_SOURCES = launcher/binding.cpp launcher/binding.hpp launcher/child.cpp \
+launcher_liblauncher_a_SOURCES = launcher/arguments.hpp launcher/intel_pinning.cpp launcher/intel_pinning.hpp \
+  launcher/option_actions.cpp launcher/option_actions.hpp launcher/option_table.cpp launcher/schedulers.cpp \
+  launcher/schedulers.hpp launcher/binding.cpp launcher/binding.hpp launcher/child.cpp \
   launcher/child.hpp launcher/console.cpp launcher/console.hpp launcher/environment.cpp \
   launcher/environment.hpp launcher/files.cpp launcher/files.hpp launcher/hang_report.cpp \
   launcher/hang_report.hpp launcher/hostfile.cpp launcher/hosts.cpp launcher/hosts.hpp \
@@ -29,11 +31,11 @@ uninstall_hooks += uninstall-launcher-names
 install-launcher-names:
 	$(MKDIR_P) '$(DESTDIR)$(man1dir)' '$(DESTDIR)$(completiondir)'
 	$(INSTALL_DATA) $(srcdir)/launcher/completion.bash '$(DESTDIR)$(completiondir)/mpirun'
-	for name in mpiexec oshrun; do \
+	for name in mpiexec mpiexec.hydra oshrun; do \
 	  ln -sf mpirun '$(DESTDIR)$(bindir)'/$$name && ln -sf mpirun '$(DESTDIR)$(completiondir)'/$$name && \
 	  ln -sf mpirun.1 '$(DESTDIR)$(man1dir)'/$$name.1 || exit; \
 	done
 uninstall-launcher-names:
-	for name in mpirun mpiexec oshrun; do \
+	for name in mpirun mpiexec mpiexec.hydra oshrun; do \
 	  rm -f '$(DESTDIR)$(bindir)'/$$name '$(DESTDIR)$(completiondir)'/$$name '$(DESTDIR)$(man1dir)'/$$name.1; \
 	done

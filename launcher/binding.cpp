@@ -1,6 +1,7 @@
 #include "launcher/binding.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "launcher/option_values.hpp"
 #include "runtime/text.hpp"
@@ -107,6 +108,26 @@ class DomainBinder {
   std::vector<Cpus> units_;
 };
 
+// The ranks take the user's own lists of CPUs in turn.
+HostBinding pin_host(const PlacementOptions& options, const Cpus& cpus, std::size_t rank_count) {
+  HostBinding binding{std::vector<Cpus>(rank_count), Cpus(rank_count)};
+  for (std::size_t rank = 0; rank < rank_count; ++rank) {
+    const std::vector<int> wanted = options.in_list_order
+                                        ? std::vector{options.cpu_set[rank % options.cpu_set.size()]}
+                                        : options.pins[rank % options.pins.size()];
+    for (const int number : wanted) {
+      const auto is_wanted = [&](const Cpu& cpu) {
+        return (options.in_list_order ? cpu.index_at(cpu_unit(options)) : cpu.os_index) == number;
+      };
+      if (std::ranges::none_of(cpus, is_wanted))
+        return {std::vector<Cpus>(rank_count), binding.anchors, format("it does not offer CPU %d", number)};
+      std::ranges::copy_if(cpus, std::back_inserter(binding.ranks[rank]), is_wanted);
+    }
+    binding.anchors[rank] = binding.ranks[rank][0];
+  }
+  return binding;
+}
+
 }  // namespace
 
 Level cpu_unit(const PlacementOptions& options) {
@@ -115,6 +136,8 @@ Level cpu_unit(const PlacementOptions& options) {
 }
 
 HostBinding bind_host(const PlacementOptions& options, const Cpus& cpus, std::size_t rank_count) {
+  if (options.in_list_order || (!options.pins.empty() && options.bind_to != Level::host))
+    return pin_host(options, cpus, rank_count);
   const Level level = domain_level(options);
   const std::vector<Cpus> domains = group_by(cpus, level);
   const std::size_t in_a_row = options.per_level == level ? std::max(options.per_object, 1) : 1;
@@ -146,7 +169,8 @@ Cpus cpus_in_slot(const std::string& slot, const Cpus& cpus, Level unit) {
     std::vector<Cpus> groups = group_by(among, level);
     if (list == "*") return groups;
     std::vector<Cpus> picked;
-    for (const int number : parse_cpu_list(list)) {
+    const std::vector<int> numbers = parse_cpu_list(list);
+    for (const int number : std::set(numbers.begin(), numbers.end())) {
       const auto found = relative ? groups.begin() + std::min<std::ptrdiff_t>(number, std::ssize(groups))
                                   : std::ranges::find(groups, number, [&](const Cpus& group) {
                                       return group[0].index_at(level);

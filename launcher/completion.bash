@@ -3,10 +3,10 @@
 _weft_mpirun() {
   local choices
   case ${3#"${3%%[!-]*}"} in
-    map-by) choices='slot node package socket numa core hwthread ppr' ;;
+    map-by) choices='slot node package socket numa core hwthread ppr seq' ;;
     rank-by) choices='slot node fill package socket numa core' ;;
     bind-to) choices='none package socket numa l3cache core hwthread' ;;
-    launcher | bootstrap) choices='ssh slurm fork' ;;
+    launcher | bootstrap) choices='ssh rsh slurm lsf sge fork' ;;
     stdin) choices='all none' ;;
     H | host | hosts) choices=$(compgen -A hostname) ;;
     x | genv | env) choices=$(compgen -e) ;;
@@ -14,4 +14,4 @@ _weft_mpirun() {
   esac
   mapfile -t COMPREPLY < <(compgen -W "${choices:-}" -- "$2")
 }
-complete -o bashdefault -o default -F _weft_mpirun mpirun mpiexec oshrun
+complete -o bashdefault -o default -F _weft_mpirun mpirun mpiexec mpiexec.hydra oshrun

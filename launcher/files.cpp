@@ -9,6 +9,49 @@
 #include "runtime/bytes.hpp"
 
 namespace weft::launcher {
+namespace {
+
+void for_each_raw_line(std::string_view text, const std::string& file_name,
+                       const std::function<void(std::string_view)>& take) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    fail(Errc::invalid, "%s:1: the file is in UTF-16; save it as UTF-8", file_name.c_str());
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+    try {
+      take(line);
+    } catch (const Error& error) {
+      fail(Errc::invalid, "%s:%d: %s", file_name.c_str(), number, error.what());
+    }
+  }
+}
+
+// Returns whether the line is only a comment.
+bool add_words(Words& words, std::string_view line) {
+  const std::size_t before = words.size();
+  char quote = 0;
+  bool in_word = false;
+  for (const char letter : line) {
+    if (quote == 0 && (letter == ' ' || letter == '\t')) {
+      in_word = false;
+      continue;
+    }
+    if (!in_word && letter == '#') return words.size() == before;
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
+      quote = quote == 0 ? letter : '\0';
+    } else {
+      words.back() += letter;
+    }
+  }
+  if (quote != 0) fail(Errc::invalid, "a quotation mark is not closed");
+  return false;
+}
+
+}  // namespace
 
 std::optional<std::string> try_read_file(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -22,6 +65,12 @@ std::optional<std::string> try_read_file(const std::string& path) {
   }
   errno = EOVERFLOW;
   return {};
+}
+
+std::string contents_of(const char* kind, const std::string& path) {
+  std::optional<std::string> text = try_read_file(path);
+  if (!text) fail_system("read the %s %s", kind, path.c_str());
+  return std::move(*text);
 }
 
 std::vector<int> numbered_entries(const char* folder) {
@@ -57,24 +106,25 @@ Fd create_file(const std::string& path, int flags) {
 
 void for_each_line(std::string_view text, const std::string& file_name,
                    const std::function<void(const std::string&)>& take) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    fail(Errc::invalid, "%s:1: the file is in UTF-16; save it as UTF-8", file_name.c_str());
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+  for_each_raw_line(text, file_name, [&](std::string_view line) {
     // Spaces around = mean nothing.
     std::string tidy;
     for (const std::string& word : split(line.substr(0, line.find('#')), " \t\f\v"))
       tidy.append(tidy.empty() || tidy.ends_with('=') || word.starts_with('=') ? "" : " ").append(word);
-    try {
-      if (!tidy.empty()) take(tidy);
-    } catch (const Error& error) {
-      fail(Errc::invalid, "%s:%d: %s", file_name.c_str(), number, error.what());
-    }
-  }
+    if (!tidy.empty()) take(tidy);
+  });
+}
+
+void for_each_command(std::string_view text, const std::string& file_name,
+                      const std::function<void(const Words&)>& take) {
+  Words words;
+  // The added line ends a command that the last one continues.
+  for_each_raw_line(std::string(text) + "\n\n", file_name, [&](std::string_view line) {
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);
+    const bool continues = line.ends_with('\\');
+    const bool is_comment = add_words(words, line.substr(0, line.size() - (continues ? 1 : 0)));
+    if (!continues && !is_comment && !words.empty()) take(std::exchange(words, {}));
+  });
 }
 
 std::string printable(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "launcher/files.hpp"
+#include "launcher/source_lines.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::launcher {
@@ -33,7 +34,7 @@ bool is_message(const Wait& wait) { return wait.kind == WaitKind::receive || wai
 
 // `peer` is how to write the rank at the other end.
 std::string describe_wait(const Wait& wait, const std::string& peer) {
-  std::string text = "in " + printable(wait.call);
+  std::string text = (wait.polls != 0 ? "polling with " : "in ") + printable(wait.call);
   if (is_message(wait)) {
     text += (wait.kind == WaitKind::send ? " to " : " from ") + (wait.peer == Peer::none ? "any rank" : peer);
     text += wait.tag < 0 ? ", any tag," : format(", tag %d,", wait.tag);
@@ -62,10 +63,54 @@ std::string describe_state(const RankState& state, int rank, bool relative) {
         wait, relative ? format("own rank %c %d", peer < rank ? '-' : '+', std::abs(peer - rank))
                        : format("rank %d", peer)));
   }
-  return waits.empty() ? "running, and not waiting in any call" : join(waits, "; and ");
+  if (!waits.empty()) return join(waits, "; and ");
+  // It may poll too seldom to have been seen at it.
+  const bool has_polled =
+      is_among(state.last_call,
+               "MPI_Test* MPI_Iprobe MPI_Improbe MPI_Request_get_status* MPI_Win_test MPI_Parrived") ||
+      (state.last_call.starts_with("shmem_") && state.last_call.find("_test") != std::string::npos);
+  return "running, and not waiting in any call" +
+         (has_polled ? "; its last was " + printable(state.last_call) : "");
 }
 
-std::string list_states(States ranks) {
+using Described = std::map<std::string, std::string>;
+
+Described describe_sites(States ranks, bool whole_stacks) {
+  std::set<std::string> frames;
+  for (const RankState& state : ranks) {
+    for (const Wait& wait : state.waits) {
+      const Words stack = split(wait.stack, "\n");
+      frames.insert(stack.begin(), whole_stacks || stack.empty() ? stack.end() : stack.begin() + 1);
+    }
+  }
+  return describe_frames({frames.begin(), frames.end()});
+}
+
+// Where in the program these ranks, which wait alike, have made their calls.
+std::string list_sites(States ranks, const std::vector<int>& members, const Described& described,
+                       bool whole_stacks) {
+  std::map<std::string, std::vector<int>> ranks_at;
+  for (const int rank : members) {
+    for (const Wait& wait : ranks[rank].waits) {
+      if (wait.stack.find(' ') == std::string::npos) continue;
+      std::vector<int>& there = ranks_at[whole_stacks ? wait.stack : split(wait.stack, "\n")[0]];
+      if (there.empty() || there.back() != rank) there.push_back(rank);
+    }
+  }
+  std::string text;
+  std::size_t shown = 0;
+  for (const auto& [stack, there] : ranks_at) {
+    if (shown++ == most_hints_of_a_kind)
+      return text + format("    and %zu more places\n", ranks_at.size() - most_hints_of_a_kind);
+    text += "    called" + (there == members ? "" : " by " + name_ranks(there)) + " from";
+    text += whole_stacks ? "\n    " + join(split(describe_stack(stack, described), "\n"), "\n    ")
+                         : " " + described.at(stack);
+    text += "\n";
+  }
+  return text;
+}
+
+std::string list_states(States ranks, bool whole_stacks) {
   std::map<std::string, int> absolute_counts;
   std::map<std::string, int> relative_counts;
   for (int rank = 0; rank < std::ssize(ranks); ++rank) {
@@ -90,10 +135,12 @@ std::string list_states(States ranks) {
     Group& group = is_new ? groups.emplace_back(Group{place->first}) : groups[place->second];
     group.ranks.push_back(rank);
     for (const Wait& wait : ranks[rank].waits) {
+      if (wait.polls != 0) continue;
       group.least_ns = std::min(group.least_ns, wait.waited_ns);
       group.most_ns = std::max(group.most_ns, wait.waited_ns);
     }
   }
+  const Described described = describe_sites(ranks, whole_stacks);
   std::string text;
   for (const Group& group : std::span(groups).first(std::min(groups.size(), most_states))) {
     text += format("  %s: %s", name_ranks(group.ranks).c_str(), group.state.c_str());
@@ -103,6 +150,7 @@ std::string list_states(States ranks) {
         group.most_ns < 0
             ? "\n"
             : format(", for %s s\n", join(least == most ? Words{most} : Words{least, most}, " to ").c_str());
+    text += list_sites(ranks, group.ranks, described, whole_stacks);
   }
   return groups.size() <= most_states ? text
                                       : text + format("  and %zu more states\n", groups.size() - most_states);
@@ -132,7 +180,8 @@ std::string describe_cycle(States ranks, const std::vector<int>& members) {
   for (const int rank : members) {
     const RankState& state = ranks[rank];
     moving |= state.moving || is_being_received(ranks, rank);
-    has_way_out |= state.waits.size() > 1 || is_among(state.waits[0].call, "MPI_Waitany MPI_Waitsome");
+    has_way_out |= state.waits.size() > 1 || state.waits[0].polls != 0 ||
+                   is_among(state.waits[0].call, "MPI_Waitany MPI_Waitsome");
     path.push_back(std::to_string(rank));
   }
   constexpr std::size_t shown = 8;
@@ -178,7 +227,8 @@ Words find_absentees(States ranks) {
       if (!collective.wait || is_finalizing(ranks[*collective.present.begin()])) collective.wait = &wait;
       collective.present.insert(rank);
       // A wait for a request does not say which collective that is.
-      if (!wait.call.starts_with("MPI_Wait")) collective.calls.insert(printable(wait.call));
+      if (!wait.call.starts_with("MPI_Wait") && wait.polls == 0)
+        collective.calls.insert(printable(wait.call));
     }
   }
   Words hints;
@@ -247,8 +297,8 @@ Words find_near_misses(States ranks) {
 
 }  // namespace
 
-std::string hang_report(States ranks, bool /*whole_stacks*/) {
-  std::string text = list_states(ranks);
+std::string hang_report(States ranks, bool whole_stacks) {
+  std::string text = list_states(ranks, whole_stacks);
   for (const auto find : {find_movers, find_cycles, find_absentees, find_finalizers, find_near_misses}) {
     const Words hints = find(ranks);
     for (const std::string& hint : std::span(hints).first(std::min(hints.size(), most_hints_of_a_kind)))

@@ -26,6 +26,12 @@ bool is_ipv6_address(const std::string& word) {
          inet_pton(AF_INET6, word.substr(0, word.find('%')).c_str(), &address) == 1;
 }
 
+constexpr int no_slots = -1;
+
+int parse_slots(const std::string& what, const std::string& text) {
+  return text == "0" ? no_slots : parse_count(what, text);
+}
+
 // [user@]name[:slots], where an IPv6 address needs brackets only before a count.
 Host parse_host(const std::string& word) {
   Host host;
@@ -35,7 +41,7 @@ Host parse_host(const std::string& word) {
   const std::size_t colon = host.name.rfind(':');
   if (colon != std::string::npos && !host.name.ends_with(']') && !is_ipv6_address(host.name)) {
     host.slots =
-        parse_count(format("the count in '%s'", printable(word).c_str()), host.name.substr(colon + 1));
+        parse_slots(format("the count in '%s'", printable(word).c_str()), host.name.substr(colon + 1));
     host.name.resize(colon);
   }
   const bool bracketed = host.name.starts_with('[') && host.name.ends_with(']');
@@ -52,18 +58,74 @@ void apply_keyword(Host& host, const std::string& word) {
   const std::string value = word.substr(equals + 1);
   const std::string what = format("'%s'", printable(word).c_str());
   if (is_among(key, "slots cpu cpus count")) {
-    host.slots = parse_count(what, value);
+    host.slots = value == "auto" ? 0 : parse_slots(what, value);
   } else if (is_among(key, "max_slots max-slots slots_max slots-max")) {
-    host.max_slots = parse_count(what, value);
+    host.max_slots = std::max(parse_slots(what, value), 0);
   } else if (is_among(key, "user username") && is_made_of(value, ".-_@")) {
     host.user = value;
+  } else if (is_among(key, "port ifhn binding")) {
+    fail(Errc::invalid, "%s cannot be set for one host; use %s", what.c_str(),
+         key == "port"   ? "Port in ~/.ssh/config"
+         : key == "ifhn" ? "WEFT_DEVICES"
+                         : "a rankfile");
   } else {
     fail(Errc::invalid, "%s makes no sense here; a line is a host, then slots=N or max_slots=N",
          what.c_str());
   }
 }
 
-// Adds up the mentions of each host.
+// Appends the hosts that "rack[1-2]-n[01-04,9]" stands for.
+// `copies` is how many hosts the brackets already expanded stand for, so that a vast list is refused at once.
+void expand_ranges(const std::string& pattern, Words& hosts, std::int64_t copies = 1) {
+  const std::size_t open = pattern.find('[');
+  const std::size_t close = pattern.find(']', open);
+  if (std::ssize(hosts) >= max_job_size || copies > max_job_size)
+    fail(Errc::invalid, "it names too many hosts");
+  if (close == std::string::npos) return hosts.push_back(parse_host(pattern).name);
+  const Words ranges = split(pattern.substr(open + 1, close - open - 1), ",");
+  if (ranges.empty()) fail(Errc::invalid, "a bracket is empty");
+  for (const std::string& range : ranges) {
+    const std::string first = range.substr(0, range.find('-'));
+    const auto from = to_integer(first);
+    const auto to = to_integer(range.substr(range.find('-') + 1));
+    if (!from || !to || *from > *to || *to > INT32_MAX)
+      fail(Errc::invalid, "'%s' is not a range", printable(range).c_str());
+    for (std::int64_t number = *from; number <= *to; ++number) {
+      expand_ranges(format("%s%0*d%s", pattern.substr(0, open).c_str(), static_cast<int>(first.size()),
+                           static_cast<int>(number), pattern.substr(close + 1).c_str()),
+                    hosts, copies * std::max<std::int64_t>(std::ssize(ranges), *to - *from + 1));
+    }
+  }
+}
+
+}  // namespace
+
+Hosts mentions_in_list(const std::string& list) {
+  Hosts mentions;
+  for (const std::string& word : split(list, ", ")) {
+    if (is_among(word, "^* !^* +*"))
+      fail(Errc::invalid, "'%s' is not a host's name; name the hosts to use, or give --nolocal",
+           printable(word).c_str());
+    if (Host host = parse_host(word); host.slots != no_slots) mentions.push_back(std::move(host));
+  }
+  if (mentions.empty()) fail(Errc::invalid, "'%s' names no host with a slot", printable(list).c_str());
+  return mentions;
+}
+
+Hosts mentions_in_file(std::string_view text, const std::string& file_name) {
+  Hosts mentions;
+  for_each_line(text, file_name, [&](const std::string& line) {
+    const Words words = split(line, " ");
+    Host host = parse_host(words[0]);
+    for (const std::string& word : std::span(words).subspan(1)) apply_keyword(host, word);
+    if (host.max_slots != 0 && host.slots > host.max_slots)
+      fail(Errc::invalid, "slots=%d is more than max_slots=%d", host.slots, host.max_slots);
+    if (host.slots == 0) host.slots = host.max_slots;
+    if (host.slots != no_slots) mentions.push_back(host);
+  });
+  return mentions;
+}
+
 Hosts merge_mentions(const Hosts& mentions, int lone_slots) {
   Hosts hosts;
   std::map<std::string, std::size_t> places;
@@ -85,51 +147,11 @@ Hosts merge_mentions(const Hosts& mentions, int lone_slots) {
   return hosts;
 }
 
-// Appends the hosts that "rack[1-2]-n[01-04,9]" stands for.
-// `copies` is how many hosts the brackets already expanded stand for, so that a vast list is refused at once.
-void expand_ranges(const std::string& pattern, Hosts& hosts, std::int64_t copies = 1) {
-  const std::size_t open = pattern.find('[');
-  const std::size_t close = pattern.find(']', open);
-  if (std::ssize(hosts) >= max_job_size || copies > max_job_size)
-    fail(Errc::invalid, "it names too many hosts");
-  if (close == std::string::npos) return hosts.push_back(parse_host(pattern));
-  const Words ranges = split(pattern.substr(open + 1, close - open - 1), ",");
-  if (ranges.empty()) fail(Errc::invalid, "a bracket is empty");
-  for (const std::string& range : ranges) {
-    const std::string first = range.substr(0, range.find('-'));
-    const auto from = to_integer(first);
-    const auto to = to_integer(range.substr(range.find('-') + 1));
-    if (!from || !to || *from > *to || *to > INT32_MAX)
-      fail(Errc::invalid, "'%s' is not a range", printable(range).c_str());
-    for (std::int64_t number = *from; number <= *to; ++number) {
-      expand_ranges(format("%s%0*d%s", pattern.substr(0, open).c_str(), static_cast<int>(first.size()),
-                           static_cast<int>(number), pattern.substr(close + 1).c_str()),
-                    hosts, copies * std::max<std::int64_t>(std::ssize(ranges), *to - *from + 1));
-    }
-  }
-}
-
-}  // namespace
-
-Hosts parse_host_list(const std::string& list) {
-  Hosts mentions;
-  for (const std::string& word : split(list, ", ")) mentions.push_back(parse_host(word));
-  if (mentions.empty()) fail(Errc::invalid, "'%s' names no host", printable(list).c_str());
-  return merge_mentions(mentions, 1);
-}
+Hosts parse_host_list(const std::string& list) { return merge_mentions(mentions_in_list(list), 1); }
 
 Hosts parse_hostfile(std::string_view text, const std::string& file_name, int lone_slots) {
-  Hosts mentions;
-  for_each_line(text, file_name, [&](const std::string& line) {
-    const Words words = split(line, " ");
-    Host host = parse_host(words[0]);
-    for (const std::string& word : std::span(words).subspan(1)) apply_keyword(host, word);
-    if (host.max_slots != 0 && host.slots > host.max_slots)
-      fail(Errc::invalid, "slots=%d is more than max_slots=%d", host.slots, host.max_slots);
-    if (host.slots == 0) host.slots = host.max_slots;
-    mentions.push_back(host);
-  });
-  if (mentions.empty()) fail(Errc::invalid, "%s names no host", file_name.c_str());
+  const Hosts mentions = mentions_in_file(text, file_name);
+  if (mentions.empty()) fail(Errc::invalid, "%s names no host with a slot", file_name.c_str());
   return merge_mentions(mentions, lone_slots);
 }
 
@@ -156,11 +178,11 @@ std::vector<Seating> parse_rankfile(std::string_view text, const std::string& fi
   return seatings;
 }
 
-Hosts parse_slurm_allocation(const std::string& node_list, const std::string& tasks_per_node) try {
-  Hosts hosts;
+Words expand_host_ranges(const std::string& list) {
+  Words hosts;
   std::string pattern;
   bool in_brackets = false;
-  for (const char letter : node_list + ",") {
+  for (const char letter : list + ",") {
     in_brackets = letter == '[' || (in_brackets && letter != ']');
     if (letter != ',' || in_brackets) {
       pattern += letter;
@@ -169,6 +191,12 @@ Hosts parse_slurm_allocation(const std::string& node_list, const std::string& ta
     }
   }
   if (in_brackets) fail(Errc::invalid, "a bracket is not closed");
+  return hosts;
+}
+
+Hosts parse_slurm_allocation(const std::string& node_list, const std::string& tasks_per_node) try {
+  Hosts hosts;
+  for (const std::string& name : expand_host_ranges(node_list)) hosts.push_back({name});
   std::size_t next = 0;
   for (const std::string& entry : split(tasks_per_node, ",")) {
     const Words numbers = split(entry, "(x)");

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
-#include "launcher/environment.hpp"
 #include "launcher/files.hpp"
+#include "launcher/schedulers.hpp"
 #include "runtime/job/job.hpp"
 
 namespace weft::launcher {
@@ -31,42 +31,65 @@ bool is_address(std::string_view name) {
   return name.find(':') != std::string::npos || name.find_first_not_of("0123456789.") == std::string::npos;
 }
 
-std::string contents_of(const char* kind, const std::string& path) {
-  std::optional<std::string> text = try_read_file(path);
-  if (!text) fail_system("read the %s %s", kind, path.c_str());
-  return std::move(*text);
-}
+// Reads each once, since it may be a pipe.
+class Hostfiles {
+ public:
+  const std::string& text_of(const std::string& path) {
+    if (!texts_.contains(path)) texts_[path] = contents_of("hostfile", path);
+    return texts_[path];
+  }
+  Hosts hosts_in(const std::string& path) {
+    return path.empty() ? Hosts() : parse_hostfile(text_of(path), path);
+  }
+
+ private:
+  std::map<std::string, std::string> texts_;
+};
 
 // As in Open MPI, -host picks from a hostfile that is given with it.
-Hosts named_hosts(const ProgramOptions& program) {
-  Hosts filed;
-  if (!program.hostfile.empty())
-    filed = parse_hostfile(contents_of("hostfile", program.hostfile), program.hostfile);
+Hosts named_hosts(const ProgramOptions& program, Hostfiles& files) {
+  Hosts filed = files.hosts_in(program.hostfile);
   if (program.host_list.empty()) return filed;
-  Hosts listed = parse_host_list(program.host_list);
+  Hosts listed = merge_mentions(mentions_in_list(program.host_list), filed.empty() ? 1 : 0);
   if (filed.empty()) return listed;
   for (Host& host : listed) {
     const auto found =
         std::ranges::find_if(filed, [&](const Host& other) { return is_same_host(other.name, host.name); });
     if (found == filed.end())
-      fail(Errc::invalid, "-host names %s, which is not in %s", host.name.c_str(), program.hostfile.c_str());
-    if (host.slots == 1) host = *found;
+      fail(Errc::invalid, "-host names %s, which has no slot in %s", host.name.c_str(),
+           program.hostfile.c_str());
+    if (host.slots == 0) host = *found;
+    if (host.user.empty()) host.user = found->user;
   }
   return listed;
 }
 
-Hosts slurm_hosts(const Words& environment) {
-  const auto get = [&](const char* name) { return value_of(environment, name).value_or(""); };
-  const std::string node_list =
-      get("SLURM_JOB_NODELIST").empty() ? get("SLURM_NODELIST") : get("SLURM_JOB_NODELIST");
-  return node_list.empty() ? Hosts() : parse_slurm_allocation(node_list, get("SLURM_TASKS_PER_NODE"));
+Hosts default_hosts(const Options& options, const Words& environment) {
+  Hosts hosts = allocated_hosts(options, environment);
+  // Open MPI installs a default hostfile with only comments in it.
+  if (const std::string& path = options.default_hostfile; hosts.empty() && !path.empty() && path != "none")
+    hosts = merge_mentions(mentions_in_file(contents_of("default hostfile", path), path), 0);
+  return hosts.empty() ? Hosts{{this_host_name()}} : hosts;
 }
 
-Hosts default_hosts(const Hosts& allocation, const Words& environment) {
-  if (!allocation.empty()) return allocation;
-  const std::string path = value_of(environment, "PBS_NODEFILE").value_or("");
-  if (!path.empty()) return parse_hostfile(contents_of("PBS_NODEFILE", path), path, 1);
-  return {{this_host_name()}};
+Hosts usable_hosts(Hosts hosts, const PlacementOptions& placement) {
+  if (placement.not_here) std::erase_if(hosts, [](const Host& host) { return is_this_host(host.name); });
+  if (hosts.empty()) fail(Errc::invalid, "the job may not run on this host (--nolocal), and has no other");
+  return hosts;
+}
+
+// An entry for each rank of one round, in the order of the program's list or file; none if it names no hosts.
+Hosts hosts_in_sequence(const ProgramOptions& program, Sequence sequence, Hostfiles& files) {
+  if (program.host_list.empty() && program.hostfile.empty()) return {};
+  Hosts round;
+  for (const Host& host : program.host_list.empty()
+                              ? mentions_in_file(files.text_of(program.hostfile), program.hostfile)
+                              : mentions_in_list(program.host_list)) {
+    const int ranks =
+        sequence == Sequence::by_lines && program.host_list.empty() ? 1 : std::max(host.slots, 1);
+    if (std::ssize(round) < max_job_size) round.insert(round.end(), ranks, host);
+  }
+  return round;
 }
 
 // Keeps as many hosts as are sure to hold `ranks`.
@@ -129,6 +152,27 @@ Hosts pool_of(const std::vector<Hosts>& lists) {
   return pool;
 }
 
+// A program with no hosts of its own goes on where the one before it stopped.
+std::vector<std::vector<int>> follow_sequence(const Options& options, Machines& machines, Hostfiles& files) {
+  std::vector<std::vector<int>> sequences;
+  Hosts round;
+  std::size_t next = 0;
+  std::size_t total = 0;
+  for (const ProgramOptions& program : options.programs) {
+    if (Hosts own = hosts_in_sequence(program, options.placement.sequence, files); !own.empty()) {
+      round = usable_hosts(std::move(own), options.placement);
+      next = 0;
+    }
+    if (round.empty()) fail(Errc::invalid, "--map-by seq needs a -hostfile with a line for each rank");
+    std::vector<int>& sequence =
+        sequences.emplace_back(program.count != 0 ? program.count : round.size() - next % round.size());
+    if ((total += sequence.size()) > max_job_size)
+      fail(Errc::invalid, "a job may have at most %d ranks", max_job_size);
+    for (int& machine : sequence) machine = machines.place_of(round[next++ % round.size()]);
+  }
+  return sequences;
+}
+
 }  // namespace
 
 bool is_same_host(std::string_view first, std::string_view second) {
@@ -146,10 +190,11 @@ bool is_this_host(const std::string& name) {
 HostPlan plan_hosts(const Options& options, const Words& environment) {
   HostPlan plan;
   Machines machines(plan.machines);
-  const Hosts allocation = slurm_hosts(environment);
-  for (const Host& host : allocation) plan.slurm_hosts.push_back(host.name);
-  Hosts shared = named_hosts(options.programs[0]);
-  if (shared.empty()) shared = default_hosts(allocation, environment);
+  for (const Host& host : slurm_hosts(environment)) plan.slurm_hosts.push_back(host.name);
+  Hostfiles files;
+  const ProgramOptions& first = options.programs[0];
+  Hosts shared = first.hostfile.empty() ? named_hosts(first, files) : files.hosts_in(first.hostfile);
+  if (shared.empty()) shared = default_hosts(options, environment);
 
   if (const std::string& path = options.placement.rankfile; !path.empty()) {
     plan.rankfile = parse_rankfile(contents_of("rankfile", path), path);
@@ -168,11 +213,17 @@ HostPlan plan_hosts(const Options& options, const Words& environment) {
     return plan;
   }
 
+  if (options.placement.sequence != Sequence::none) {
+    plan.sequences = follow_sequence(options, machines, files);
+    plan.pool = pool_of({shared, plan.machines});
+    return plan;
+  }
+
   int ranks_so_far = 0;
   std::vector<Hosts> lists;
   for (const ProgramOptions& program : options.programs) {
-    Hosts hosts = &program == options.programs.data() ? Hosts() : named_hosts(program);
-    if (hosts.empty()) hosts = shared;
+    Hosts hosts = named_hosts(program, files);
+    hosts = usable_hosts(hosts.empty() ? shared : hosts, options.placement);
     lists.push_back(hosts);
     ranks_so_far = std::min(ranks_so_far + (program.count == 0 ? max_job_size : program.count), max_job_size);
     if (ranks_so_far < max_job_size) drop_spare_hosts(hosts, ranks_so_far, options.placement);

@@ -26,15 +26,22 @@ struct HostPlan {
   Hosts machines;  // each once, in the order of first mention
   Hosts pool;      // all that the job may use, also for the ranks that it spawns
   std::vector<Hosts> hosts_of_program;
+  std::vector<std::vector<int>> sequences;  // in their place: the machine of each rank of each program
   std::vector<Seating> rankfile;
   Words slurm_hosts;
 };
 
+// These have an entry for each mention, apart from those with no slots.
+Hosts mentions_in_list(const std::string& list);
+Hosts mentions_in_file(std::string_view text, const std::string& file_name);
+// Adds up the mentions of each host. One that is named once with no count has `lone_slots`.
+Hosts merge_mentions(const Hosts& mentions, int lone_slots);
 Hosts parse_host_list(const std::string& list);
-// A host that is named once with no count has `lone_slots`.
 Hosts parse_hostfile(std::string_view text, const std::string& file_name, int lone_slots = 0);
+// "node[01-03,7],login".
+Words expand_host_ranges(const std::string& list);
 std::vector<Seating> parse_rankfile(std::string_view text, const std::string& file_name);
-// "node[01-03,7],login", and "2(x3),1,4".
+// Such ranges, and "2(x3),1,4".
 Hosts parse_slurm_allocation(const std::string& node_list, const std::string& tasks_per_node);
 
 // Leaves out hosts that the ranks cannot reach, so that no daemon starts there.

@@ -26,7 +26,13 @@ struct Policy {
   Level level = Level::host;  // within a host, one to each of these in turn
 };
 
+// Whether ranks follow the lines of a hostfile, one to each or as many as it has slots.
+enum class Sequence { none, by_lines, by_slots };
+
 struct PlacementOptions {
+  Sequence sequence = Sequence::none;
+  bool not_here = false;
+  int default_slots = 0;  // 0 for one per core
   std::optional<Policy> map_by;
   std::optional<Policy> rank_by;
   int per_object = 0;  // ranks for each object at per_level; 0 goes by slots
@@ -37,7 +43,12 @@ struct PlacementOptions {
   bool overload = false;
   bool use_hwthreads = false;
   std::optional<bool> oversubscribe;
+  int stride = 1;  // Hydra's -map-by core:N
   std::vector<int> cpu_set;
+  bool in_list_order = false;  // each rank gets the next core of cpu_set
+  // These two number CPUs as Linux does.
+  std::vector<std::vector<int>> pins;  // for the ranks of a host in turn
+  std::vector<int> excluded_cpus;
   std::string rankfile;
 };
 
@@ -60,13 +71,20 @@ struct Options {
   Request request = Request::run;
   Words warnings;
   std::vector<ProgramOptions> programs{1};
+  std::string application_file;  // until it has been read
+  std::string directory;         // for programs that have none
+  std::string search_path;
+  std::string default_hostfile;
+  std::optional<Words> schedulers;  // none for any
   PlacementOptions placement;
   MemoryPolicy memory;
   bool display_map = false;
   bool report_bindings = false;
 
   std::string prefix;
-  std::string launcher;  // "ssh", "slurm", "fork", or empty to choose
+  std::string launcher;           // "ssh", "slurm", "fork", or empty to choose
+  std::string remote_shell_kind;  // "rsh", "lsf", "blaunch" or "sge", to stand in for ssh
+  Words ssh_arguments;
   Words srun_arguments;
   bool flat_tree = false;  // whether the launcher must start every daemon itself
   Words environment;
@@ -95,12 +113,15 @@ struct Option {
   const char* value;  // empty for none
   const char* help;
   void (*apply)(Options& options, Arguments& arguments);
+  // Those in lower case are MCA parameters. One that stands for an option with no value is true or false.
+  const char* variables = "";
 };
 
 std::span<const Option> options_table();
 std::string usage(const std::string& launcher_name);
 
-// `environment` supplies the values of -x NAME. Throws on anything that it does not understand.
+// `environment` supplies the values of -x NAME, and the variables that stand for options.
+// Throws on anything that it does not understand.
 Options parse_command_line(const Words& words, const Words& environment);
 
 }  // namespace weft::launcher

@@ -25,15 +25,23 @@ class Placer {
 
   Placement place() {
     apply_cpu_set();
+    exclude_cpus();
     if (plan_.rankfile.empty()) {
-      for (int program = 0; program < std::ssize(options_.programs); ++program) map(program);
+      for (int program = 0; program < std::ssize(options_.programs); ++program) {
+        if (plan_.sequences.empty()) {
+          map(program);
+        } else {
+          for (const int machine : plan_.sequences[program]) result_.ranks.push_back({machine, program});
+        }
+      }
       bind();
       if (policy_.rank_by) renumber(*policy_.rank_by);
     } else {
       follow_rankfile();
     }
     for (Place& place : result_.ranks) {
-      if (place.cpus.empty() && !policy_.cpu_set.empty()) place.cpus = cpus_[place.machine];
+      if (place.cpus.empty() && (!policy_.cpu_set.empty() || !policy_.excluded_cpus.empty()))
+        place.cpus = cpus_[place.machine];
     }
     return std::move(result_);
   }
@@ -57,10 +65,23 @@ class Placer {
     }
   }
 
+  void exclude_cpus() {
+    for (int machine = 0; machine < std::ssize(cpus_) && !policy_.excluded_cpus.empty(); ++machine) {
+      Cpus left = cpus_[machine];
+      std::erase_if(
+          left, [&](const Cpu& cpu) { return std::ranges::count(policy_.excluded_cpus, cpu.os_index) != 0; });
+      if (left.empty()) {
+        warn(machine, "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST leaves it no CPU");
+      } else {
+        cpus_[machine] = std::move(left);
+      }
+    }
+  }
+
   // How many ranks the host takes in one round.
   int share_of(const Host& host) const {
     const Cpus& cpus = cpus_[host.machine];
-    std::int64_t share = host.slots;
+    std::int64_t share = host.slots != 0 ? host.slots : policy_.default_slots;
     if (policy_.per_object != 0) {
       share = policy_.per_object * std::ssize(group_by(cpus, policy_.per_level));
     } else if (share == 0) {

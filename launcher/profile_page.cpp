@@ -9,6 +9,7 @@
 #include <set>
 #include <string_view>
 
+#include "launcher/source_lines.hpp"
 #include "runtime/text.hpp"
 
 namespace weft {
@@ -25,7 +26,7 @@ body{font:15px/1.45 system-ui,sans-serif;color:#1d2430;background:#fff;max-width
 h2{font-size:1.15em;margin:2em 0 .2em} p{margin:.3em 0 .8em;color:#4b5565} code{overflow-wrap:anywhere}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 th,td{padding:.2em .5em;white-space:nowrap;text-align:right;border-bottom:1px solid #e4e7ec} th{font-weight:600}
-th:first-child,td:first-child{text-align:left} td.bar{width:22%} .bar div{display:flex;height:.9em}
+th:first-child,td:first-child{text-align:left} td.site{white-space:normal} td.bar{width:22%} .bar div{display:flex;height:.9em}
 .bar i{background:#3a6fc4} .bar b{background:#e8a13a}
 svg{width:100%;display:block} svg text{font-size:12px;fill:#4b5565} rect:has(title):hover{stroke:#000}
 .swatch{display:inline-block;width:4em;height:.9em} summary{cursor:pointer;margin:.6em 0}
@@ -90,16 +91,22 @@ std::string summary_section(const std::string& command, RankProfiles ranks) {
   std::set<std::string_view> hosts;
   std::int64_t longest_ns = 0;
   std::size_t silent = 0;
+  std::size_t cut_short = 0;
   for (const RankProfile& rank : ranks) {
     if (!rank.host.empty()) hosts.insert(rank.host);
     longest_ns = std::max(longest_ns, rank.elapsed_ns);
     if (rank.elapsed_ns == 0) ++silent;
+    if (rank.cut_short) ++cut_short;
   }
   std::string html = format("<h1>Weft profile</h1>\n<p><code>%s</code><br>%zu rank%s on %zu host%s, for %s.",
                             html_text(command).c_str(), ranks.size(), ranks.size() == 1 ? "" : "s",
                             hosts.size(), hosts.size() == 1 ? "" : "s", readable_time(longest_ns).c_str());
   if (silent > 0)
     html += format(" <strong>%zu of them did not finalize, and sent no figures.</strong>", silent);
+  if (cut_short > 0)
+    html +=
+        format(" <strong>The job was cut short: %zu of them sent their figures without finalizing.</strong>",
+               cut_short);
   return html + "</p>\n";
 }
 
@@ -132,6 +139,46 @@ std::string calls_section(RankProfiles ranks) {
                    bar_cell(percent_of(total_ns - totals.waiting_ns, longest_ns),
                             percent_of(totals.waiting_ns, longest_ns))
                        .c_str());
+  }
+  return html + "</table>\n";
+}
+
+std::string sites_section(RankProfiles ranks) {
+  struct Site {
+    std::string_view call;
+    std::string frame;
+    double total_ns = 0;
+    int ranks = 0;
+  };
+  std::map<std::pair<std::string_view, std::string_view>, Site> by_place;
+  for (const RankProfile& rank : ranks) {
+    for (const auto& [call, frame, total_ns] : rank.sites) {
+      if (frame.empty()) continue;
+      Site& site =
+          by_place.try_emplace({call, frame}, Site{call, frame.substr(0, frame.find('\n'))}).first->second;
+      site.total_ns += total_ns;
+      ++site.ranks;
+    }
+  }
+  std::vector<Site> sites;
+  for (const auto& [place, site] : by_place) sites.push_back(site);
+  std::ranges::stable_sort(sites, std::greater{}, &Site::total_ns);
+  constexpr std::size_t most_sites = 20;
+  sites.resize(std::min(sites.size(), most_sites));
+  if (sites.empty()) return {};
+  Words frames;
+  for (const Site& site : sites) frames.push_back(site.frame);
+  const auto described = launcher::describe_frames(frames);
+
+  std::string html =
+      "<h2>Call sites</h2>\n<p>Those that took most time, summed over all ranks, from a sample for each 100 "
+      "µs in calls.</p>\n"
+      "<table><tr><th>Call and site<th>Ranks<th>Total<th>\n";
+  for (const Site& site : sites) {
+    html +=
+        format("<tr><td class=\"site\">%s from <code>%s</code><td>%d<td>%s%s\n", html_text(site.call).c_str(),
+               html_text(described.at(site.frame)).c_str(), site.ranks, readable_time(site.total_ns).c_str(),
+               bar_cell(percent_of(site.total_ns, sites[0].total_ns)).c_str());
   }
   return html + "</table>\n";
 }
@@ -304,8 +351,8 @@ std::string traffic_section(RankProfiles ranks) {
 }  // namespace
 
 std::string profile_page(const std::string& command, std::span<const RankProfile> ranks) {
-  return page_head + summary_section(command, ranks) + calls_section(ranks) + waiting_section(ranks) +
-         sizes_section(ranks) + traffic_section(ranks) + "</body></html>\n";
+  return page_head + summary_section(command, ranks) + calls_section(ranks) + sites_section(ranks) +
+         waiting_section(ranks) + sizes_section(ranks) + traffic_section(ranks) + "</body></html>\n";
 }
 
 }  // namespace weft

@@ -47,6 +47,7 @@ struct Profile {
 
   std::int64_t unsampled_ns = 0;
   std::map<std::pair<const char*, Stack>, std::int64_t> site_ns;
+  bool finished = false;  // whether the rank has got to its end
   std::int64_t started_ns = 0;
   std::unordered_map<const char*, CallTotals> calls;
   std::unordered_map<Peer, PeerTotals> peers;

@@ -38,7 +38,7 @@ void choose_transports(Settings& settings, const std::string& name, const std::s
       named.tcp = true;
     } else if (is_among(word, "posix sysv cma knem xpmem smcuda")) {
       named.shm |= !exclude;  // leaving out one way of sharing memory leaves the others
-    } else if (word == "all" || (!own && is_among(word, "mlx ucx uct ofi"))) {
+    } else if (word == "all" || (!own && is_among(word, "mlx ucx uct ofi efa psm* cxi opx gni ugni usnic"))) {
       if (!exclude) named = {.origin = {name}};
     } else if (own ? word != "self" : !exclude && !is_among(word, "self cuda* rocm* gdr_copy ze*")) {
       fail(Errc::invalid, "%s=%s: '%s' is not a transport; Weft has shm, tcp and rdma", name.c_str(),

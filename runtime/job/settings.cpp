@@ -37,10 +37,8 @@ void parse_seconds(Settings& settings, Text name, Text value) {
 }
 
 template <auto Member>
-void parse_switch(Settings& settings, Text name, Text value) {
-  const bool on = is_among(lower_case(value), "1 yes true on");
-  if (!on && !is_among(lower_case(value), "0 no false off")) refuse(name, value, "0 or 1");
-  settings.*Member = on;
+void parse_flag(Settings& settings, Text name, Text value) {
+  settings.*Member = parse_switch(name, value);
 }
 
 template <auto Member>
@@ -67,6 +65,12 @@ void parse_level(Settings& settings, Text name, Text value) {
   const auto* found = std::ranges::find(level_names, lower_case(value == "warn" ? "warning" : value));
   if (found == std::end(level_names)) refuse(name, value, "error, warning, info or debug");
   settings.log_level = static_cast<LogLevel>(found - level_names);
+}
+
+void parse_errhandler(Settings& settings, Text name, Text value) {
+  if (!is_among(lower_case(value), "mpi_errors_are_fatal mpi_errors_abort mpi_errors_return"))
+    refuse(name, value, "mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return");
+  settings.initial_errhandler = lower_case(value);
 }
 
 void parse_ssh(Settings& settings, Text name, Text value) {
@@ -150,19 +154,22 @@ constexpr Setting table[] = {
      parse_ssh, show<&S::ssh>},
     {"WEFT_CHECK", "0 or 1", "0", "",
      "Name collectives and symmetric allocations that differ between ranks, and what is left at finalize.",
-     parse_switch<&S::check>, show<&S::check>},
+     parse_flag<&S::check>, show<&S::check>},
     {"WEFT_CROSS_MEMORY_ATTACH", "0 or 1", "1", "",
      "Let large messages on one host be copied straight between processes.",
-     parse_switch<&S::cross_memory_attach>, show<&S::cross_memory_attach>},
+     parse_flag<&S::cross_memory_attach>, show<&S::cross_memory_attach>},
     {"WEFT_UNEXPECTED_BUDGET", "size", "64M", "",
      "How much a rank keeps of messages that arrive before their receive. Past it, senders wait.",
      parse_bytes<&S::unexpected_budget_bytes>, show<&S::unexpected_budget_bytes>},
+    {"WEFT_INITIAL_ERRHANDLER", "name", "mpi_errors_are_fatal", "",
+     "The error handler of the predefined communicators, and before MPI_Init.", parse_errhandler,
+     show<&S::initial_errhandler>},
     {"WEFT_FOREIGN_BINARIES", "0 or 1", "1", "",
      "Run programs that were built for another MPI library on Weft. With 0 they stay on their own.",
-     parse_switch<&S::foreign_binaries>, show<&S::foreign_binaries>},
+     parse_flag<&S::foreign_binaries>, show<&S::foreign_binaries>},
     {"WEFT_SHARE_STATIC_DATA", "0 or 1", "1", "",
      "Move an OpenSHMEM program's static data into shared memory. With 0 it stays where it is.",
-     parse_switch<&S::share_static_data>, show<&S::share_static_data>},
+     parse_flag<&S::share_static_data>, show<&S::share_static_data>},
     {"WEFT_NAMES_DIRECTORY", "path", "automatic", "", "Where MPI_Publish_name keeps this user's names.",
      parse_directory<&S::names_directory>, show<&S::names_directory>},
     {"WEFT_RDMA_CONNECTIONS", "number", "automatic", "UCX_TLS",
@@ -197,9 +204,12 @@ void warn_of_unknown_names(const std::map<std::string, std::string>& variables,
   Words known = {"WEFT_CC", "WEFT_CXX", "WEFT_FC", command_line_names_variable};
   for (const Setting& setting : table) known.emplace_back(setting.name);
   for (const auto& [name, value] : variables) {
-    if (name.starts_with("WEFT_") && !name.starts_with("WEFT_INTERNAL_") &&
-        std::ranges::find(known, name) == known.end())
-      warn(format("%s is not a setting; did you mean %s?", name.c_str(), nearest_match(name, known).c_str()));
+    if (!name.starts_with("WEFT_") || name.starts_with("WEFT_INTERNAL_") ||
+        std::ranges::count(known, name) != 0)
+      continue;
+    const std::string near = near_match(name, known);
+    warn(name + " is not a setting; " +
+         (near.empty() ? "weft-info lists them" : "did you mean " + near + "?"));
   }
 }
 
@@ -219,7 +229,11 @@ Settings read_settings(const char* const* environment, const std::function<void(
 
   const std::string typed = variables[command_line_names_variable];
   const auto is_binding = [&](Text name) { return name.starts_with("WEFT_") || is_among(name, typed); };
-  const bool ignore_btl = variables["OMPI_MCA_pml"] == "ucx";
+  // Only Open MPI's ob1 sends through the btl components.
+  const std::string pml = variables["OMPI_MCA_pml"];
+  const std::string mtl = variables["OMPI_MCA_mtl"];
+  const bool ignore_btl = is_among(pml, "ucx cm yalla ^ob1");
+  if (pml != "ob1" && !mtl.empty() && !mtl.starts_with('^')) variables.erase("OMPI_MCA_btl");
   Settings settings;
   for (const Setting& setting : table) {
     const std::string_view type = setting.type;
@@ -238,6 +252,12 @@ Settings read_settings(const char* const* environment, const std::function<void(
   for (ChoiceOrigin* origin : {&settings.transports.origin, &settings.devices.origin})
     origin->binding = !origin->name.empty() && is_binding(origin->name);
   return settings;
+}
+
+bool parse_switch(const std::string& name, const std::string& text) {
+  const bool on = is_among(lower_case(text), "1 yes y true t on enable enabled");
+  if (!on && !is_among(lower_case(text), "0 no n false f off disable disabled")) refuse(name, text, "0 or 1");
+  return on;
 }
 
 std::size_t parse_size(const std::string& name, const std::string& text) {

@@ -43,6 +43,7 @@ struct Settings {
   bool check = false;
   bool cross_memory_attach = true;
   std::size_t unexpected_budget_bytes = 64 * MiB;
+  std::string initial_errhandler = "mpi_errors_are_fatal";
   bool foreign_binaries = true;
   bool share_static_data = true;
   std::optional<std::string> names_directory;
@@ -82,6 +83,8 @@ inline constexpr const char* command_line_names_variable = "WEFT_COMMAND_LINE_NA
 // Reads NAME=value strings. Throws on a bad value; `warn` hears of unknown WEFT_ names.
 Settings read_settings(const char* const* environment, const std::function<void(const std::string&)>& warn);
 
+// 1, yes, on and their like, or their opposites. Throws an error that names the setting.
+bool parse_switch(const std::string& name, const std::string& text);
 // A number with an optional fraction and k, m, g or t. Throws an error that names the setting.
 std::size_t parse_size(const std::string& name, const std::string& text);
 

@@ -86,10 +86,10 @@ std::optional<double> to_real(std::string_view text) {
   return number;
 }
 
-std::string nearest_match(std::string_view word, const Words& candidates) {
+std::string near_match(std::string_view word, const Words& candidates) {
   constexpr std::size_t longest_name = 64;
   std::string nearest;
-  std::size_t least = SIZE_MAX;
+  std::size_t least = 1 + std::min<std::size_t>((word.size() + 1) / 4, 3);
   for (const std::string& candidate : candidates) {
     const std::size_t distance = edit_distance(word.substr(0, longest_name), candidate);
     if (distance >= least) continue;

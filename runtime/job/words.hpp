@@ -24,8 +24,9 @@ bool is_among(std::string_view word, std::string_view list);
 std::optional<std::int64_t> to_integer(std::string_view text, int base = 10);
 std::optional<double> to_real(std::string_view text);
 
-// The candidate that the fewest edits turn `word` into.
-std::string nearest_match(std::string_view word, const Words& candidates);
+// The candidate that the fewest edits turn `word` into, or nothing if that takes more than a slip of the
+// hand.
+std::string near_match(std::string_view word, const Words& candidates);
 
 // Rising numbers as "0-3,8".
 std::string fold_ranges(const std::vector<int>& numbers);

@@ -43,13 +43,26 @@ TEST(Settings, TakeGoodValues) {
 }
 
 TEST(Settings, ABadValueNamesItsSetting) {
-  for (const char* variable :
-       {"WEFT_TRANSPORTS=shm,pigeon", "WEFT_TRANSPORTS=^shm,tcp,rdma", "WEFT_TRANSPORTS=,",
-        "WEFT_DEVICES=10.0.0.0/33", "WEFT_DEVICES=^", "WEFT_PEER_TIMEOUT=0", "WEFT_PEER_TIMEOUT=nan",
-        "WEFT_PEER_TIMEOUT=5s", "WEFT_PORT_RANGE=9:8", "WEFT_PORT_RANGE=1:65536", "WEFT_PORT_RANGE=80",
-        "WEFT_LOG=7", "WEFT_CHECK=maybe", "WEFT_GID_INDEX=-1", "WEFT_SERVICE_LEVEL=16",
-        "WEFT_RDMA_CONNECTIONS=1048577", "WEFT_NAMES_DIRECTORY=here", "WEFT_UNEXPECTED_BUDGET=lots",
-        "WEFT_UNEXPECTED_BUDGET=99999999T"}) {
+  for (const char* variable : {"WEFT_TRANSPORTS=shm,pigeon",
+                               "WEFT_TRANSPORTS=^shm,tcp,rdma",
+                               "WEFT_TRANSPORTS=,",
+                               "WEFT_DEVICES=10.0.0.0/33",
+                               "WEFT_DEVICES=^",
+                               "WEFT_PEER_TIMEOUT=0",
+                               "WEFT_PEER_TIMEOUT=nan",
+                               "WEFT_PEER_TIMEOUT=5s",
+                               "WEFT_PORT_RANGE=9:8",
+                               "WEFT_PORT_RANGE=1:65536",
+                               "WEFT_PORT_RANGE=80",
+                               "WEFT_LOG=7",
+                               "WEFT_INITIAL_ERRHANDLER=return",
+                               "WEFT_CHECK=maybe",
+                               "WEFT_GID_INDEX=-1",
+                               "WEFT_SERVICE_LEVEL=16",
+                               "WEFT_RDMA_CONNECTIONS=1048577",
+                               "WEFT_NAMES_DIRECTORY=here",
+                               "WEFT_UNEXPECTED_BUDGET=lots",
+                               "WEFT_UNEXPECTED_BUDGET=99999999T"}) {
     try {
       settings_from({variable});
       ADD_FAILURE() << variable;
@@ -63,6 +76,8 @@ TEST(Settings, AnUnknownNameGetsTheNearest) {
   Words warnings;
   settings_from({"WEFT_PEER_TIMOUT=3", "WEFT_CC=cc", "UCX_ANYTHING=1"}, &warnings);
   EXPECT_EQ(warnings, Words{"WEFT_PEER_TIMOUT is not a setting; did you mean WEFT_PEER_TIMEOUT?"});
+  settings_from({"WEFT_COLOUR=blue"}, &warnings);
+  EXPECT_EQ(warnings.back(), "WEFT_COLOUR is not a setting; weft-info lists them");
 }
 
 TEST(Settings, OtherLibrariesChooseTransports) {
@@ -77,6 +92,9 @@ TEST(Settings, OtherLibrariesChooseTransports) {
       {{"OMPI_MCA_btl=^openib,uct"}, "shm,tcp"},
       {{"OMPI_MCA_btl=self"}, "shm,rdma,tcp"},
       {{"OMPI_MCA_btl=tcp,self", "OMPI_MCA_pml=ucx"}, "shm,rdma,tcp"},
+      {{"OMPI_MCA_btl=self,vader", "OMPI_MCA_mtl=ofi"}, "shm,rdma,tcp"},
+      {{"OMPI_MCA_btl=self,vader", "OMPI_MCA_mtl=^ofi"}, "shm"},
+      {{"FI_PROVIDER=efa", "WEFT_COMMAND_LINE_NAMES=FI_PROVIDER"}, "shm,rdma,tcp"},
       {{"FI_PROVIDER=verbs;ofi_rxm"}, "shm,rdma"},
       {{"FI_PROVIDER=^shm"}, "shm,rdma,tcp"},
       {{"FI_PROVIDER=tcp", "OMPI_MCA_btl=openib"}, "rdma"},

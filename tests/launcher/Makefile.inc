@@ -7,7 +7,7 @@ tests_launcher_pmix_client_SOURCES = tests/launcher/pmix_client.c
 tests_launcher_pmix_client_LDADD = $(PMIX_LIBS)
 
 launcher_test_scripts = tests/launcher/usage.sh tests/launcher/streams.sh tests/launcher/endings.sh \
-  tests/launcher/remote.sh
+  tests/launcher/remote.sh tests/launcher/sites.sh
 TESTS += $(launcher_test_scripts)
 EXTRA_DIST += $(launcher_test_scripts) tests/launcher/common.sh tests/launcher/cluster.sh \
   tests/launcher/many-hosts.sh tests/launcher/slurm.sh tests/launcher/with-hosts tests/launcher/with-slurm
@@ -19,7 +19,8 @@ check-cluster: launcher/mpirun $(launcher_test_programs)
 
 check_PROGRAMS += tests/launcher/launcher.unit tests/launcher/pages
 TESTS += tests/launcher/launcher.unit
-tests_launcher_launcher_unit_SOURCES = tests/launcher/placement_test.cpp tests/launcher/reports_test.cpp
+tests_launcher_launcher_unit_SOURCES = tests/launcher/placement_test.cpp tests/launcher/reports_test.cpp \
+  tests/launcher/other_launchers_test.cpp tests/launcher/placed.hpp
 tests_launcher_launcher_unit_LDADD = launcher/liblauncher.a libruntime.la -lgtest_main $(GTEST_LIBS)
 tests_launcher_pages_SOURCES = tests/launcher/pages.cpp
 tests_launcher_pages_LDADD = launcher/liblauncher.a libruntime.la

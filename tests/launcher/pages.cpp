@@ -27,9 +27,10 @@ std::string options_in_markdown() {
   std::string_view section;
   for (const Option& option : options_table()) {
     if (std::exchange(section, option.section) != option.section)
-      text += format("\n## %s\n\n| Option | Value | Meaning |\n|---|---|---|\n", option.section);
-    text += format("| %s | %s | %s |\n", as_code(option.names).c_str(), option.value,
-                   replaced(option.help, '<', "&lt;").c_str());
+      text +=
+          format("\n## %s\n\n| Option | Value | Meaning | Variables |\n|---|---|---|---|\n", option.section);
+    text += format("| %s | %s | %s | %s |\n", as_code(option.names).c_str(), option.value,
+                   replaced(option.help, '<', "&lt;").c_str(), as_code(option.variables).c_str());
   }
   return text + "\n";
 }
@@ -38,6 +39,7 @@ std::string options_in_roff() {
   std::string text;
   std::string_view section;
   for (const Option& option : options_table()) {
+    if (*option.names == 0) continue;
     if (std::exchange(section, option.section) != option.section) text += format(".SS %s\n", option.section);
     const std::string value = *option.value == 0 ? "" : format(" \\fI%s\\fR", option.value);
     text += format(".TP\n\\fB%s\\fR%s\n%s\n", join(split(option.names, " "), "\\fR, \\fB").c_str(),

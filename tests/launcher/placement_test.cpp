@@ -1,67 +1,10 @@
-// From a command line to each rank's host and CPUs, on machines that hwloc makes up.
-#include "launcher/placement.hpp"
-
-#include <gtest/gtest.h>
-#include <unistd.h>
-
-#include <algorithm>
-
-#include "launcher/files.hpp"
+// Hostfiles, mapping and binding.
 #include "launcher/launch.hpp"
 #include "runtime/text.hpp"
+#include "tests/launcher/placed.hpp"
 
 namespace weft::launcher {
 namespace {
-
-// Two sockets, each of two NUMA nodes of two cores. As Linux numbers them, core n has CPUs n and n + 8.
-const Cpus& two_sockets() {
-  static const Cpus cpus = [] {
-    setenv("HWLOC_SYNTHETIC", "package:2 numa:2 core:2 pu:2(indexes=0,8,1,9,2,10,3,11,4,12,5,13,6,14,7,15)",
-           1);
-    return Topology().allowed_cpus();
-  }();
-  return cpus;
-}
-
-class TemporaryFile {
- public:
-  explicit TemporaryFile(std::string_view text) { write_all(Fd(mkstemp(path_.data())).get(), text); }
-  TemporaryFile(const TemporaryFile&) = delete;
-  ~TemporaryFile() { unlink(path_.c_str()); }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = testing::TempDir() + "weft-XXXXXX";
-};
-
-// Describes each rank in turn, then adds "!" for a warning; or gives the error.
-std::string placed(const std::string& line, const Words& environment,
-                   const std::function<std::string(const Place&, const HostPlan&)>& describe) try {
-  const Options options = parse_command_line(split(line + " prog", " "), {});
-  if (options.request != Options::Request::run) return "";
-  const HostPlan plan = plan_hosts(options, environment);
-  const Placement placement = place_ranks(options, plan, std::vector(plan.machines.size(), two_sockets()));
-  Words ranks;
-  for (const Place& place : placement.ranks) ranks.push_back(describe(place, plan));
-  return join(ranks, " ") + (placement.warning.empty() ? "" : " !");
-} catch (const Error& error) {
-  return error.what();
-}
-
-std::string hosts(const std::string& line, const Words& environment = {}) {
-  return placed(line, environment,
-                [](const Place& place, const HostPlan& plan) { return plan.machines[place.machine].name; });
-}
-
-std::string cpus(const std::string& line) {
-  return placed(line, {}, [](const Place& place, const HostPlan& /*plan*/) {
-    std::vector<int> numbers;
-    for (const Cpu& cpu : place.cpus) numbers.push_back(cpu.os_index);
-    std::ranges::sort(numbers);
-    return numbers.empty() ? "free" : fold_ranges(numbers);
-  });
-}
 
 // Each host as name*slots, then /max_slots; or the error.
 std::string listed(const std::function<Hosts()>& parse) try {
@@ -80,8 +23,6 @@ std::string filed(std::string_view text) {
   return listed([text] { return parse_hostfile(text, "file"); });
 }
 
-#define EXPECT_SAYS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
-
 TEST(Hostfile, TakesWhatPeopleWrite) {
   EXPECT_EQ(filed("a slots=2\nb slots = 3 max_slots=4\nc\tcpu=5\nd count=6 # six\ne:7\nf max-slots= 8"),
             "a*2 b*3/4 c*5 d*6 e*7 f*8/8");
@@ -93,14 +34,14 @@ TEST(Hostfile, TakesWhatPeopleWrite) {
 }
 
 TEST(Hostfile, ABadLineGetsItsNumberAndWord) {
-  for (const char* word : {"slots=two", "slots=0", "slots=-1", "slots=", "slot=2", "4", "max_slots=1048577"})
+  for (const char* word : {"slots=two", "slots=-1", "slots=", "slot=2", "4", "max_slots=1048577"})
     EXPECT_SAYS(filed(format("a\n\nb %s\n", word)), format("file:3: '%s'", word));
   for (const char* word : {"-oProxyCommand=x", "a;b", "a,b", "@a", "a:x", "a:", "slots=2", "[a]"}) {
     EXPECT_SAYS(filed(word), "file:1: ");
     EXPECT_SAYS(filed(word), word);
   }
   EXPECT_SAYS(filed("a slots=3 max_slots=2"), "file:1: slots=3");
-  EXPECT_EQ(filed("# nothing\n"), "file names no host");
+  EXPECT_EQ(filed("# nothing\n"), "file names no host with a slot");
 }
 
 TEST(Slurm, ListsAreExpanded) {
@@ -211,7 +152,7 @@ TEST(CommandLine, EveryNameTakesOneDashOrTwo) {
     for (const std::string& name : split(option.names, " ")) {
       const std::string bare = name.substr(name.find_first_not_of('-'));
       for (const char* dashes : {"-", "--"})
-        EXPECT_EQ(hosts(dashes + bare + " 1").find("unknown"), std::string::npos) << name;
+        EXPECT_EQ(hosts(dashes + bare + " 1").find(dashes + bare + ";"), std::string::npos) << name;
     }
   }
 }

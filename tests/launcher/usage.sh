@@ -26,7 +26,7 @@ completes() {
 test_completion() {
   # shellcheck source=launcher/completion.bash
   . "$SOURCE_DIR/launcher/completion.bash"
-  equal "$(completes -n 2 --disp)" --display-map
+  equal "$(completes -n 2 --display-m)" --display-map
   equal "$(completes -np)" '-np -npernode -npersocket'
   equal "$(completes --bind-to hw)" hwthread
 }

@@ -3,10 +3,16 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) try {
   using namespace weft::launcher;
+  // These options open files as they are read.
+  for (const char* option : {"tune", "am", "app", "configfile"}) {
+    if (weft::lower_case({data, size}).find(option) != std::string::npos) return 0;
+  }
   Options options = parse_command_line(weft::split({data, size}, " \n"), {"A=1", "UCX_TLS=rc"});
   check_settings(options, {}, [](const std::string& /*warning*/) {});
   // Open no file that the input names, and keep each run short.
   options.placement.rankfile.clear();
+  options.default_hostfile.clear();
+  options.placement.default_slots %= 64;
   options.placement.per_object %= 64;
   for (ProgramOptions& program : options.programs) {
     if (program.arguments.empty()) return 0;
