@@ -24,7 +24,9 @@ void renumber_peers(line::RankState& state, int first, int job_size,
     for (int& member : wait.members) member = index_of(number(Peer{member}));
     std::ranges::sort(wait.members);
     // Each job has a world of its own under the same context.
-    if (whole_job) wait.context += first;
+    const auto is_own = [&](int member) { return member >= first && member < first + job_size; };
+    if (wait.kind == WaitNote::Kind::collective && std::ranges::all_of(wait.members, is_own))
+      wait.context += first;
   }
   for (line::Unmatched& message : state.unmatched) message.peer = number(message.peer);
 }

@@ -17,6 +17,7 @@ void Supervisor::announce_deaths(const LaunchedJob& job, std::span<const int> ra
     for (const int rank : ranks.subspan(first, std::min(most_in_a_packet, ranks.size() - first)))
       died.peers.emplace_back(job.id, rank);
     daemons_.broadcast(died);
+    deaths_.push_back(std::move(died));
   }
 }
 

@@ -28,8 +28,12 @@ bool Supervisor::try_spawn(const WaitingSpawn& spawn) {
   }
   const std::optional<Placement> placement = cluster_->place_spawned(spawn.programs, std::move(used));
   if (!placement) return false;
-  launch(describe_spawn(options_, spawn.programs, cluster_->plan(), *placement, environment_), *placement)
-      .parent = spawn.parent;
+  LaunchedJob& job = launch(
+      describe_spawn(options_, spawn.programs, cluster_->plan(), *placement, environment_), *placement);
+  job.parent = spawn.parent;
+  // A parent may have died since it was introduced.
+  std::erase_if(deaths_, [this](const Died& died) { return !job_of(jobs_, died.peers[0]); });
+  for (const Died& died : deaths_) tell(job, died);
   return true;
 }
 

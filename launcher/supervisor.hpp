@@ -115,6 +115,7 @@ class Supervisor {
   int universe_size_ = 0;
   std::deque<WaitingSpawn> waiting_spawns_;
   std::deque<Accusation> accusations_;
+  std::vector<Died> deaths_;
   std::set<int> reading_input_;  // machines
   std::set<int> input_untaken_;
   std::vector<RankProfile> profiles_;

@@ -30,8 +30,8 @@ void require(pmix_status_t status, const char* action) {
 // The forms of the lists of hosts and of their ranks that PMIx takes.
 void add_maps(PmixInfoList& job, const std::string& hosts, const std::string& ranks) {
 #if PMIX_VERSION_MAJOR < 4
-  for (const auto& [key, text, generate] : {std::tuple(PMIX_NODE_MAP, &hosts, PMIx_generate_regex),
-                                            std::tuple(PMIX_PROC_MAP, &ranks, PMIx_generate_ppn)}) {
+  for (const auto& [key, text, generate] : {std::tuple(PMIX_NODE_MAP, &hosts, &PMIx_generate_regex),
+                                            std::tuple(PMIX_PROC_MAP, &ranks, &PMIx_generate_ppn)}) {
     char* map = nullptr;
     require(generate(text->c_str(), &map), "describe the job to PMIx");
     job.add(key, map, PMIX_REGEX);

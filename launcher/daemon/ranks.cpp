@@ -347,10 +347,9 @@ void Ranks::tell_all(const std::string& packet) {
 void Ranks::on(const Died& died) {
   const std::string packet = wire::encode(line::ToRank::peers_died, died);
   tell_all(packet);
-  if (died.peers.at(0).job() != job_id_for(launch_.name_space)) return;
   deaths_.push_back(packet);
-  // Otherwise the job is ending, and a rank that waits for an address has nothing to add.
-  if (!launch_.survives_losses) return;
+  // Where the job is ending, a rank that waits for an address has nothing to add.
+  if (!launch_.survives_losses || died.peers.at(0).job() != job_id_for(launch_.name_space)) return;
   for (const PeerName name : died.peers) addresses_.close(name.rank());
 }
 

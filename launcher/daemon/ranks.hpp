@@ -105,7 +105,7 @@ class Ranks {
   bool barrier_reported_ = false;
   int present_ = 0;
   int unborn_ = 0;
-  std::vector<std::string> deaths_;  // in this job, as packets for ranks that join later
+  std::vector<std::string> deaths_;  // as packets for ranks that join later
   std::vector<Input> early_input_;
   std::optional<End> end_;
   bool signalled_ = false;

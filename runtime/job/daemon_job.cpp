@@ -130,8 +130,11 @@ void DaemonJob::hear_news() {
       case ToRank::resolved: on_resolved(wire::read<Peer>(bytes)); break;
       case ToRank::peers_died: {
         const auto cause = wire::read<std::string>(bytes);
-        for (const PeerName name : wire::read<std::vector<PeerName>>(bytes))
-          on_death(peers_.find(name), cause);
+        for (const PeerName name : wire::read<std::vector<PeerName>>(bytes)) {
+          const Peer peer = peers_.find(name);
+          if (peer == Peer::none) unmet_dead_.emplace(name, cause);
+          on_death(peer, cause);
+        }
         break;
       }
       case ToRank::job_ended: {
@@ -148,6 +151,12 @@ void DaemonJob::hear_news() {
     }
   }
   engine_->interrupt();
+}
+
+Peer DaemonJob::introduce(const Introduction& introduction) {
+  const Peer peer = ProcessJob::introduce(introduction);
+  if (const auto dead = unmet_dead_.extract(introduction.name)) on_death(peer, dead.mapped());
+  return peer;
 }
 
 void DaemonJob::on_death(Peer peer, const std::string& cause) {

@@ -19,6 +19,7 @@ class DaemonJob : public ProcessJob {
   void announce() override;
   void exchange() override;
   void barrier(Engine& engine) override;
+  Peer introduce(const Introduction& introduction) override;
   std::shared_ptr<const SpawnOutcome> spawn(const std::vector<SpawnedProgram>& programs) override;
   void note_parents_met() override;
   void need_all_ranks(bool needed) override;
@@ -69,6 +70,7 @@ class DaemonJob : public ProcessJob {
   Observer observer_;
   std::map<int, std::shared_ptr<SpawnOutcome>> spawns_;  // by ticket
   int tickets_ = 0;
+  std::map<PeerName, std::string> unmet_dead_;  // with the cause; an introduction may still be on its way
   Bell news_bell_;
   mutable std::mutex sending_;
   mutable std::string packet_;

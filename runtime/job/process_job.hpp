@@ -19,7 +19,7 @@ class ProcessJob : public Job {
   std::optional<std::vector<std::byte>> lookup(Peer peer, const char* key) const final;
 
   Introduction introduction_of(Peer peer) const final;
-  Peer introduce(const Introduction& introduction) final;
+  Peer introduce(const Introduction& introduction) override;
   void drop_record(Peer guest) final;
 
  protected:

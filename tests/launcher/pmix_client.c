@@ -36,8 +36,7 @@ int main(int argc, char** argv) {
   require(PMIx_Put(PMIX_GLOBAL, "square", &square), "put");
   require(PMIx_Commit(), "commit");
   const bool collect = strcmp(mode, "collect") == 0;
-  pmix_info_t info = {0};
-  PMIx_Info_load(&info, PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
+  const pmix_info_t info = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = collect}};
   require(PMIx_Fence(NULL, 0, &info, 1), "fence");
 
   const unsigned size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
