@@ -65,14 +65,16 @@ void DatatypeBuilder::add_bounds(const Datatype& item, std::int64_t offset, std:
   if (rule_ == BoundsRule::values && !sets_low && !sets_high) return;
 
   const Bounds piece = checked.repeat(item.bounds_, offset, count, stride);
-  const bool first = !std::exchange(has_bounds_, true);
-  const Bounds both = first ? piece : checked.join(type.bounds_, piece);
-  if (sets_low || !type.has_set_low_) type.bounds_.low = sets_low == type.has_set_low_ ? both.low : piece.low;
-  if (sets_high || !type.has_set_high_)
-    type.bounds_.high = sets_high == type.has_set_high_ ? both.high : piece.high;
+  const bool is_marker = item.size_ == 0 && sets_low != sets_high;
+  const Bounds both = has_low_ || has_high_ ? checked.join(type.bounds_, piece) : piece;
+  if (sets_low || !(type.has_set_low_ || is_marker))
+    type.bounds_.low = std::exchange(has_low_, true) && sets_low == type.has_set_low_ ? both.low : piece.low;
+  if (sets_high || !(type.has_set_high_ || is_marker))
+    type.bounds_.high =
+        std::exchange(has_high_, true) && sets_high == type.has_set_high_ ? both.high : piece.high;
   type.has_set_low_ |= sets_low;
   type.has_set_high_ |= sets_high;
-  if (rule_ == BoundsRule::aligned_pieces && !type.has_set_high_) pad();
+  if (rule_ == BoundsRule::aligned_pieces && !type.has_set_high_ && !is_marker) pad();
 }
 
 void DatatypeBuilder::pad() {
@@ -144,8 +146,8 @@ Ref<const Datatype> DatatypeBuilder::finish(Element pair) {
   if (body_->depth > deepest_nesting)
     fail(Errc::invalid, "structs of many blocks may be nested only %zu deep", deepest_nesting);
   type.body_ = body_;
-  if (rule_ == BoundsRule::values && !has_bounds_) type.bounds_ = type.true_bounds_;
-  if (rule_ == BoundsRule::padded_pieces || (rule_ == BoundsRule::values && !has_bounds_)) pad();
+  if (rule_ == BoundsRule::values && !has_low_) type.bounds_ = type.true_bounds_;
+  if (rule_ == BoundsRule::padded_pieces || (rule_ == BoundsRule::values && !has_low_)) pad();
   if (pair != Element::mixed) type.element_ = pair;
   type.seal();
   return type_;

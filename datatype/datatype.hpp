@@ -155,7 +155,8 @@ class DatatypeBuilder {
   void pad();
 
   BoundsRule rule_;
-  bool has_bounds_ = false;
+  bool has_low_ = false;
+  bool has_high_ = false;
   Ref<Datatype> type_;
   Ref<Body> body_;
   const Datatype* last_item_ = nullptr;

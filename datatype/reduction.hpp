@@ -30,9 +30,9 @@ Kernel find_kernel(Op op, Element element);
 struct UserFunction {
   void (*call)(const UserFunction& self, void* in, void* inout, std::size_t count) = nullptr;
   void (*function)() = nullptr;  // the rest are for `call`
-  std::shared_ptr<void> state;
   std::uintptr_t type_handle = 0;
   std::shared_ptr<void> type_lease;  // keeps that handle valid
+  std::shared_ptr<void> state;
 };
 
 // An operation bound to a type. Copy and destroy one that has a user function only inside an Engine::Call.

@@ -27,7 +27,7 @@ WEFT_CALLS(MPI_Type_get_envelope_c) WEFT_CALLS(MPI_Status_c2f) WEFT_CALLS(MPI_Re
   [[gnu::constructor]] void start_layer() {
     using enum BoundsRule;
     const mpi::TypeRules rules{is_open_mpi ? aligned_pieces : padded_pieces,
-                               is_open_mpi ? aligned_pieces : pieces, default_darg};
+                               is_open_mpi ? aligned_pieces : pieces, default_darg, is_open_mpi};
     mpi::weft_narrow_handles();
     mpi::weft_follow_type_rules(&rules);
     add_predefined_handles();

@@ -21,9 +21,10 @@ namespace weft::mpi {
 
 // What cannot be had by converting arguments.
 struct TypeRules {
-  BoundsRule of_structs = BoundsRule::values;
+  BoundsRule of_mixed_structs = BoundsRule::values;
   BoundsRule of_others = BoundsRule::values;
   int default_darg = MPI_DISTRIBUTE_DFLT_DARG;  // the standard ABI's is a valid block length in the others
+  bool bytes_are_numbers = false;               // for reductions
 };
 
 enum class ScopeKind : std::uint8_t;

@@ -1,7 +1,12 @@
-EXTRA_DIST += tests/abi/compare-with-mpich
+TESTS += tests/abi/foreign.sh
+EXTRA_DIST += tests/abi/compare-with-peer tests/abi/empty_calls.c tests/abi/extensions.c tests/abi/extents.c \
+  tests/abi/foreign.sh tests/abi/shmem_tour.c tests/abi/tour.c
+tests/abi/foreign.log: api/abi/mpich/mpi.h api/abi/openmpi/mpi.h
 
-# MPICH_PREFIX names an installed MPICH 5, with mpi4py and NumPy for the last step.
-check-abi: all
+# Each of the PEERS is the prefix of an installed MPICH or Open MPI.
+check-abi: all api/abi/mpich/mpi.h api/abi/openmpi/mpi.h
 	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/tests/abi/staged'
-	$(srcdir)/tests/abi/compare-with-mpich "$${MPICH_PREFIX:?}" '$(abs_builddir)/tests/abi/staged$(prefix)'
+	for peer in $${PEERS:?}; do \
+	  $(srcdir)/tests/abi/compare-with-peer "$$peer" '$(abs_builddir)/tests/abi/staged$(prefix)' || exit; \
+	done
 	rm -rf tests/abi/staged

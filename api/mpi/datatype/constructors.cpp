@@ -77,14 +77,21 @@ void make_blocks(int combiner, Numbers count, Numbers lengths, Numbers displacem
   check_array("array_of_types", oldtypes, blocks);
   const Datatype* only = combiner == MPI_COMBINER_STRUCT ? nullptr : &draft.record_type(*oldtypes);
   const bool in_items = combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
-  const BoundsRule rule = only ? type_rules.of_others : type_rules.of_structs;
-  DatatypeBuilder builder(rule);
+  // MPICH pads no struct whose members are all of one type. Its markers set the bounds of their own struct
+  // alone, and the last of each kind counts.
+  const auto is_marker = [&](MPI_Datatype type) {
+    return type_rules.of_others == BoundsRule::pieces && (type == MPI_LB || type == MPI_UB);
+  };
+  const std::span members(oldtypes, only ? 0 : blocks);
+  const auto first = std::ranges::find_if_not(members, is_marker);
+  const bool is_mixed =
+      std::any_of(first, members.end(), [&](auto type) { return type != *first && !is_marker(type); });
+  DatatypeBuilder builder(is_mixed ? type_rules.of_mixed_structs : type_rules.of_others);
   std::optional<MPI_Count> low, high;
   for (MPI_Count i = 0; i < blocks; ++i) {
     const Datatype& item = only ? *only : draft.record_type(oldtypes[i], "an entry of array_of_types");
     check_range(MPI_ERR_ARG, "an entry of array_of_blocklengths", lengths[i], 0);
-    // Where bounds are not inherited, a marker sets those of its own struct alone, and the last one counts.
-    if (rule == BoundsRule::padded_pieces && (oldtypes[i] == MPI_LB || oldtypes[i] == MPI_UB)) {
+    if (!only && is_marker(oldtypes[i])) {
       (oldtypes[i] == MPI_LB ? low : high) = displacements[i];
     } else if (lengths[i] != 0) {
       builder.add(item, checked.multiply(displacements[i], in_items ? item.extent() : 1), lengths[i]);

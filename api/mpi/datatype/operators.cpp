@@ -42,7 +42,7 @@ Reduction user_reduction(const Operator& op, Type& type) {
 void reduce_local(const void* inbuf, void* inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) {
   const Buffer in = buffer_of(inbuf, count, datatype, {"inbuf", "count", "datatype"});
   const Buffer inout = buffer_of(inoutbuf, count, datatype, {"inoutbuf", "count", "datatype"});
-  const Reduction reduction = reduction_of(op, datatype);
+  const Reduction reduction = reduction_of(op, datatype, in.size != 0);
   if (in.size == 0) return;
   if (overlap(in, inout)) fail(MPI_ERR_BUFFER, "inbuf and inoutbuf overlap, but must lie apart");
   if (!in.layout) return reduction.apply(in.base, inout.base, in.size);
@@ -92,24 +92,27 @@ void start_operators() {
   add(MPI_NO_OP, "MPI_NO_OP", Op::no_op);
 }
 
-Reduction reduction_of(MPI_Op op, MPI_Datatype datatype) {
+Reduction reduction_of(MPI_Op op, MPI_Datatype datatype, bool moves_data) {
   const Datatype& layout = type_of(datatype);
   const Operator& found = operators.get(op);
   Type& type = types.get(datatype);
   if (!found.name) return user_reduction(found, type);
   if (!found.commutative) fail(MPI_ERR_OP, "op is %s, which is only for one-sided accumulates", found.name);
+  if (!moves_data) return {Op::bit_or, Element::byte};
   if (!is_predefined_or_its_duplicate(&type))
     fail(MPI_ERR_OP, "op is %s, but a derived datatype needs an operation from MPI_Op_create", found.name);
-  const Kernel kernel = find_kernel(found.predefined, layout.element());
+  const bool as_number = layout.element() == Element::byte && type_rules.bytes_are_numbers;
+  const Element element = as_number ? Element::uint8 : layout.element();
+  const Kernel kernel = find_kernel(found.predefined, element);
   if (!kernel) fail_operands(found, type);
-  return {kernel, layout.element()};
+  return {kernel, element};
 }
 
-Op predefined_op_of(MPI_Op op, MPI_Datatype datatype) {
+Op predefined_op_of(MPI_Op op, MPI_Datatype datatype, bool moves_data) {
   const Datatype& layout = type_of(datatype);
   const Operator& found = operators.get(op);
   if (!found.name) fail(MPI_ERR_OP, "op comes from MPI_Op_create, but must be a predefined operation");
-  if (!find_kernel(found.predefined, layout.element()) && layout.size() != 0)
+  if (!find_kernel(found.predefined, layout.element()) && layout.size() != 0 && moves_data)
     fail_operands(found, types.get(datatype));
   return found.predefined;
 }

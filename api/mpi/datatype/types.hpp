@@ -116,10 +116,11 @@ inline constinit HandleTable<Operator, MPI_Op> operators{{MPI_ERR_OP, "op", "ope
 MPI_Op add_operator(UserFunction user, bool commutative);
 
 // For collectives: the program's operation on any committed type, or a predefined one on a type it allows.
-Reduction reduction_of(MPI_Op op, MPI_Datatype datatype);
+// Where no data moves, these two let any operation pass with any type, as other libraries do for some.
+Reduction reduction_of(MPI_Op op, MPI_Datatype datatype, bool moves_data = true);
 // For accumulates: a predefined operation, MPI_REPLACE and MPI_NO_OP included, on a committed type whose
 // values are all of one kind that it allows.
-Op predefined_op_of(MPI_Op op, MPI_Datatype datatype);
+Op predefined_op_of(MPI_Op op, MPI_Datatype datatype, bool moves_data = true);
 
 // For initialization: start_types() makes the predefined datatypes, and then the operations.
 void start_types();
