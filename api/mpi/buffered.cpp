@@ -102,6 +102,7 @@ void flush_buffer(const std::shared_ptr<SendBuffer>& attached) {
 
 void send_buffered(Comm& comm, const Address& to, const Buffer& data) {
   if (to.is_null) return;
+  comm.require_unrevoked();
   const AttachedBuffer buffer = comm.send_buffer                            ? comm.send_buffer
                                 : comm.session && comm.session->send_buffer ? comm.session->send_buffer
                                                                             : process_buffer();

@@ -22,9 +22,19 @@ const Transfer* transfer_of(const Request& request) {
   return has_one ? &static_cast<const TransferRequest&>(request).transfer : nullptr;
 }
 
+bool is_stalled(const Request& request) {
+  const Transfer* transfer = transfer_of(request);
+  return transfer && is_stalled(*transfer, static_cast<const TransferRequest&>(request).comm());
+}
+
+// Whether there is something to return, which for a stalled receive is an error.
 bool is_done(Request& request) {
-  if (const Transfer* transfer = transfer_of(request)) return transfer->done();
+  if (const Transfer* transfer = transfer_of(request)) return transfer->done() || is_stalled(request);
   return request.kind == Request::Kind::already_done || request.done();
+}
+
+bool is_complete(Request& request) {
+  return is_done(request) && (!is_stalled(request) || !process().job->survives_losses());
 }
 
 void set_idle_status(MPI_Status* status) {
@@ -49,6 +59,18 @@ bool complete_quickly(Request& request, MPI_Request& handle, MPI_Status* status)
   return true;
 }
 
+// Where the job survives losses, the receive stays posted for the program to acknowledge them and wait again.
+MpiError end_stall(TransferRequest& request, Manner manner) {
+  MpiError error = as_mpi_error(process().transport.failure(request.comm().unacknowledged_sender()));
+  error.scope = request.scope;
+  if (process().job->survives_losses()) {
+    error.code = MPIX_ERR_PROC_FAILED_PENDING;
+  } else if (manner != Manner::inspect) {
+    request.cancel();
+  }
+  return error;
+}
+
 // Gives the status of a request that is done, retires it unless only inspecting, and throws if it failed.
 [[gnu::noinline]] void complete_slowly(Request& request, MPI_Request& handle, MPI_Status* status,
                                        Manner manner) {
@@ -63,8 +85,16 @@ bool complete_quickly(Request& request, MPI_Request& handle, MPI_Status* status)
   };
   MPI_Status result{};
   set_empty_status(&result);
-  attempt([&] { request.outcome(result); });
+  if (const Transfer* transfer = transfer_of(request); transfer && !transfer->done()) {
+    failure = end_stall(static_cast<TransferRequest&>(request), manner);
+    if (!transfer->done()) manner = Manner::inspect;
+  } else {
+    attempt([&] { request.outcome(result); });
+  }
   set_status(status, result.MPI_SOURCE, result.MPI_TAG, status_bytes(result), status_cancelled(result));
+  // Programs read it after partitioned messages, since MPICH sets it.
+  if (request.kind == Request::Kind::partitioned && status != MPI_STATUS_IGNORE && !failure)
+    status->MPI_ERROR = MPI_SUCCESS;
   if (manner != Manner::inspect) {
     attempt([&] { request.completed(); });
     if (request.persistent) {
@@ -82,6 +112,12 @@ void complete(Request& request, MPI_Request& handle, MPI_Status* status, Manner 
     complete_slowly(request, handle, status, manner);
 }
 
+// The same for a call with a flag, which must not say that a pending request is complete.
+void complete(Request& request, MPI_Request& handle, MPI_Status* status, Manner manner, int& flag) {
+  flag = is_complete(request);
+  complete(request, handle, status, manner);
+}
+
 // Polls until `ready()`, or only once unless waiting. `blocker` is what the hang report names.
 template <class Ready>
 bool poll_for(Manner manner, const Request& blocker, Ready&& ready) {
@@ -91,7 +127,9 @@ bool poll_for(Manner manner, const Request& blocker, Ready&& ready) {
     return true;
   }
   engine.progress();
-  return ready();
+  if (ready()) return true;
+  describe_vain_poll([&] { return blocker.note(); });
+  return false;
 }
 
 // A call that has its answer at hand still polls once, or a loop that always has would starve the other
@@ -102,16 +140,13 @@ void complete_one(MPI_Request& handle, MPI_Status* status, Manner manner, int& f
   check_status(status);
   Request* request = active_request(handle);
   const auto ready = [&] { return !request || is_done(*request); };
-  if (ready()) {
-    advance_others();
-    flag = true;
-  } else {
-    flag = poll_for(manner, *request, ready);
-  }
+  const bool was_ready = ready();
+  if (was_ready) advance_others();
+  flag = (was_ready && ready()) || poll_for(manner, *request, ready);
   if (!request) {
     set_idle_status(status);
   } else if (flag) {
-    complete(*request, handle, status, manner);
+    complete(*request, handle, status, manner, flag);
   }
 }
 
@@ -130,7 +165,7 @@ class Batch {
     const int first = poll_for_any();
     flag = first != none_done;
     if (first == none_active) return set_idle_status(status);
-    if (flag) complete(*active(first), handles_[index = first], status, manner_);
+    if (flag) complete(*active(first), handles_[index = first], status, manner_, flag);
   }
 
   void complete_some(int& outcount, int* indices, MPI_Status* statuses) {
@@ -151,15 +186,15 @@ class Batch {
     use_statuses(statuses);
     int index = 0;
     const auto all_done = [&] {
-      while (index < count_ && (!active(index) || is_done(*active(index)))) ++index;
+      while (index < count_ && (!active(index) || is_complete(*active(index)))) ++index;
       return index == count_;
     };
     if (all_done()) {
       advance_others();
-      flag = true;
     } else {
-      flag = poll_for(manner_, *active(index), all_done);
+      poll_for(manner_, *active(index), all_done);
     }
+    flag = index == count_;
     if (flag || has_lost_peer()) complete_all(statuses);
   }
 
@@ -210,15 +245,13 @@ class Batch {
       }
       return first != none_done;
     };
-    if (!any_done() && blocker) {
-      poll_for(manner_, *blocker, any_done);
-      return first;
+    if (any_done() || !blocker) {
+      advance_others();
+      if (!blocker) return none_active;
+      first = none_done;  // an earlier one may be done now, or a stalled one no longer
+      if (any_done()) return first;
     }
-    advance_others();
-    if (!blocker) return none_active;
-    // An earlier one may be done now, and must not be passed over for good.
-    first = none_done;
-    any_done();
+    poll_for(manner_, *blocker, any_done);
     return first;
   }
 
@@ -241,7 +274,7 @@ class Batch {
   }
 
   bool has_lost_peer() const {
-    if (!process().transport.any_failed()) [[likely]]
+    if (!process().recovery.troubled()) [[likely]]
       return false;
     return lost_peer_ || has_failed_transfer();
   }
@@ -249,7 +282,9 @@ class Batch {
   [[gnu::cold, gnu::noinline]] bool has_failed_transfer() const {
     for (int index = 0; index < count_; ++index) {
       const Transfer* transfer = active(index) ? transfer_of(*active(index)) : nullptr;
-      if (transfer && transfer->done() && transfer->result() == Errc::peer_failed) return true;
+      if (!transfer || !is_done(*active(index))) continue;
+      if (!transfer->done() || transfer->result() == Errc::peer_failed || transfer->result() == Errc::revoked)
+        return true;
     }
     return false;
   }
@@ -260,8 +295,8 @@ class Batch {
     } catch (const MpiError& error) {
       if (errors_are_fatal(error.scope.get())) throw;
       if (!first_failure_) first_failure_ = std::make_unique<MpiError>(error);
-      lost_peer_ |= error.lost != Peer::none;
-      codes_.emplace_back(slot, error.code);
+      lost_peer_ |= error.lost != Peer::none || error.code == MPIX_ERR_REVOKED;
+      codes_.emplace_back(slot, code_for(error, process().engine.call_name()));
     }
   }
 

@@ -80,6 +80,7 @@ template <class Table, class Handle, class Body>
                                           CallName call = {}) {
   const Engine::Call held(engine_for(call), call.text);
   try {
+    if constexpr (std::is_same_v<Handle, MPI_Comm>) before_communicating();
     body(table.get(handle));
     return MPI_SUCCESS;
   } catch (const std::exception& error) {

@@ -33,17 +33,20 @@ ErrorScope* scope_or_default(ErrorScope* scope) {
   return self && self->errhandler ? self : comms.find(MPI_COMM_WORLD);
 }
 
-void raise_error(const MpiError& error, ErrorScope* scope, const char* call) {
-  const std::string message = record_error(error, call);
+int raise_error(const MpiError& error, ErrorScope* scope, const char* call) {
   if (errors_are_fatal(scope)) {
-    Process::abort(call,
-                   Error(error.lost == Peer::none ? Errc::invalid : Errc::peer_failed, message, error.lost));
+    Process::abort(call, Error(error.lost == Peer::none ? Errc::invalid : Errc::peer_failed,
+                               fatal_text(error), error.lost));
   }
   const Ref<Errhandler> handler = scope->errhandler;
-  if (!handler->function) return;
+  const int code = code_for(error, call);
+  if (!handler->function) return code;
   const std::uintptr_t handle = scope->handle_bits;
   const Engine::Away away(process().engine);
-  handler->function(handle, error.code);
+  int changed = code;
+  handler->function(handle, changed);
+  // As under ROMIO, a file's handler decides what the call returns.
+  return handler->kind == ScopeKind::file ? changed : code;
 }
 
 }  // namespace
@@ -60,11 +63,12 @@ bool errors_are_fatal(ErrorScope* scope) {
 
 int report(const std::exception& error, ErrorScope* scope, const char* call) {
   const MpiError raised = as_mpi_error(error);
-  raise_error(raised, scope_or_default(raised.scope ? raised.scope.get() : scope), call);
-  return raised.in_status ? MPI_ERR_IN_STATUS : raised.code;
+  const int code = raise_error(raised, scope_or_default(raised.scope ? raised.scope.get() : scope), call);
+  return raised.in_status ? MPI_ERR_IN_STATUS : code;
 }
 
-MPI_Errhandler add_errhandler(ScopeKind kind, std::function<void(std::uintptr_t handle, int code)> function) {
+MPI_Errhandler add_errhandler(ScopeKind kind,
+                              std::function<void(std::uintptr_t handle, int& code)> function) {
   const auto handler = make_ref<Errhandler>();
   handler->handle = errhandlers.add(handler.get());
   handler->function = std::move(function);
@@ -92,8 +96,9 @@ MPI_Errhandler get_errhandler(const ErrorScope& scope) {
 
 void call_errhandler(ErrorScope& scope, int errorcode) {
   const std::string text = error_text(errorcode);
-  raise_error({errorcode, "the program raised an error" + (text.empty() ? "" : ": " + text)}, &scope,
-              process().engine.call_name());
+  MpiError error(errorcode, "the program raised an error" + (text.empty() ? "" : ": " + text));
+  error.from_program = true;
+  raise_error(error, &scope, process().engine.call_name());
 }
 
 WEFT_MPI(Comm_create_errhandler, MPI_Comm_errhandler_function* function, MPI_Errhandler* errhandler) {

@@ -6,12 +6,12 @@
 
 namespace weft::mpi {
 
-MPI_Errhandler add_errhandler(ScopeKind kind, std::function<void(std::uintptr_t handle, int code)> function);
+MPI_Errhandler add_errhandler(ScopeKind kind, std::function<void(std::uintptr_t handle, int& code)> function);
 
 template <class Handle>
 MPI_Errhandler create_errhandler(ScopeKind kind, void (*function)(Handle*, int*, ...)) {
   check_pointer("errhandler_fn", function);
-  return add_errhandler(kind, [function](std::uintptr_t bits, int code) {
+  return add_errhandler(kind, [function](std::uintptr_t bits, int& code) {
     auto handle = handle_from<Handle>(bits);
     function(&handle, &code);
   });

@@ -1,5 +1,7 @@
-// Error classes, codes and their texts. Weft's own codes are the classes themselves, since programs compare
-// them.
+// Error classes, codes and their texts. A code stands for one text for good. Many programs compare codes with
+// classes, so the first text of each class has the class's own number.
+#include <algorithm>
+#include <deque>
 #include <map>
 
 #include "api/mpi/entry.hpp"
@@ -80,6 +82,10 @@ constexpr ErrorClass error_classes[] = {
     WEFT_CLASS(UNSUPPORTED_OPERATION, "unsupported operation"),
     WEFT_CLASS(VALUE_TOO_LARGE, "the value is too large for its type"),
     WEFT_CLASS(WIN, "invalid window"),
+    {MPIX_ERR_PROC_FAILED, "MPIX_ERR_PROC_FAILED", "another rank has failed"},
+    {MPIX_ERR_PROC_FAILED_PENDING, "MPIX_ERR_PROC_FAILED_PENDING",
+     "a rank has failed that the pending receive may be waiting for"},
+    {MPIX_ERR_REVOKED, "MPIX_ERR_REVOKED", "the communicator has been revoked"},
     WEFT_CLASS(LASTCODE, "the last predefined error code"),
 };
 #undef WEFT_CLASS
@@ -89,9 +95,22 @@ struct AddedCode {
   std::optional<std::string> text;
 };
 
+// Later texts of a class get the codes class + n * code_stride. Those lie past the tools interface's, and
+// skip the numbers that programs add.
+constexpr int code_stride = 128;
+constexpr int first_own_code = 9 * code_stride;
+constexpr int first_high_code = 1 << 29;
+constexpr std::size_t later_texts_kept = 1024;
+
+struct ClassHistory {
+  std::string first_text;
+  int last_code = 0;
+};
+
 struct ErrorBook {
   std::map<int, AddedCode> added;
-  std::map<int, std::string> latest_messages;  // by predefined class
+  std::map<int, ClassHistory> classes;
+  std::deque<std::pair<int, std::string>> later_texts;  // with their codes
 };
 
 ErrorBook& error_book() {
@@ -106,6 +125,22 @@ const ErrorClass* find_error_class(int code) {
   return nullptr;
 }
 
+int next_code(int error_class, int last_code) {
+  if (last_code == 0) return first_own_code + error_class;
+  if (last_code > INT_MAX - code_stride) return first_high_code + error_class;
+  const int code = last_code + code_stride;
+  return last_code <= MPI_ERR_LASTCODE && code > MPI_ERR_LASTCODE ? first_high_code + error_class : code;
+}
+
+std::string details_of(int code) {
+  const ErrorBook& book = error_book();
+  const auto history = book.classes.find(code);
+  if (history != book.classes.end() && !history->second.first_text.empty())
+    return ", first " + history->second.first_text;
+  const auto later = std::ranges::find(book.later_texts, code, &std::pair<int, std::string>::first);
+  return later == book.later_texts.end() ? "" : ", " + later->second;
+}
+
 AddedCode& added_code(const char* name, int code) {
   const auto found = error_book().added.find(code);
   if (found != error_book().added.end()) return found->second;
@@ -113,7 +148,7 @@ AddedCode& added_code(const char* name, int code) {
 }
 
 int class_of_code(const char* name, int code) {
-  if (find_error_class(code)) return code;
+  if (find_error_class(class_of_own_code(code))) return class_of_own_code(code);
   if (!error_book().added.contains(code))
     fail(MPI_ERR_ARG, "%s is %d, which is not an error code", name, code);
   return added_code(name, code).error_class;
@@ -146,7 +181,9 @@ int class_of_errc(Errc code) {
   switch (code) {
     case Errc::invalid: return MPI_ERR_ARG;
     case Errc::truncated: return MPI_ERR_TRUNCATE;
-    case Errc::peer_failed: return MPI_ERR_PROC_ABORTED;
+    case Errc::peer_failed:
+      return Process::current()->job->survives_losses() ? MPIX_ERR_PROC_FAILED : MPI_ERR_PROC_ABORTED;
+    case Errc::revoked: return MPIX_ERR_REVOKED;
     case Errc::out_of_range: return MPI_ERR_RMA_RANGE;
     case Errc::wrong_epoch: return MPI_ERR_RMA_SYNC;
     case Errc::no_memory: return MPI_ERR_NO_MEM;
@@ -177,16 +214,53 @@ void fail_on(ErrorScope* scope, const std::exception& error) {
   throw std::move(scoped);
 }
 
-std::string record_error(const MpiError& error, const char* call) {
-  const ErrorClass* predefined = find_error_class(error.code);
-  if (!predefined) return format("%s (error code %d)", error.what(), error.code);
-  if (error.code != MPI_SUCCESS)
-    error_book().latest_messages[error.code] = format("%s: %s", call, error.what());
-  return format("%s (%s)", error.what(), predefined->name);
+void fail_in_callback(int code, const std::string& message) {
+  MpiError error(code, message);
+  error.from_program = true;
+  throw std::move(error);
+}
+
+int code_for(const MpiError& error, const char* call) {
+  if (error.from_program || error.code >= code_stride || error.code <= MPI_SUCCESS ||
+      error.code == MPIX_ERR_REVOKED)
+    return error.code;
+  // One loss is one error, whichever calls it ends.
+  std::string text = error.lost != Peer::none ? format("with the cause: %s", error.what())
+                                              : format("in %s: %s", call, error.what());
+  ErrorBook& book = error_book();
+  const auto [entry, is_first] = book.classes.try_emplace(error.code, ClassHistory{text});
+  ClassHistory& history = entry->second;
+  if (is_first || history.first_text == text) return error.code;
+  // Programs that recover compare these, so a second text only takes the first away.
+  if (error.code == MPIX_ERR_PROC_FAILED || error.code == MPIX_ERR_PROC_FAILED_PENDING) {
+    history.first_text.clear();
+    return error.code;
+  }
+  for (const auto& [code, known] : book.later_texts) {
+    if (code % code_stride == error.code && known == text) return code;
+  }
+  if (book.later_texts.size() == later_texts_kept) book.later_texts.pop_front();
+  history.last_code = next_code(error.code, history.last_code);
+  book.later_texts.emplace_back(history.last_code, std::move(text));
+  return history.last_code;
+}
+
+int class_of_own_code(int code) {
+  const bool in_range = (code >= first_own_code && code < MPI_ERR_LASTCODE) || code >= first_high_code;
+  const auto history = error_book().classes.find(code % code_stride);
+  return in_range && history != error_book().classes.end() && code <= history->second.last_code
+             ? history->first
+             : code;
+}
+
+std::string fatal_text(const MpiError& error) {
+  const ErrorClass* predefined = find_error_class(class_of_own_code(error.code));
+  return predefined ? format("%s (%s)", error.what(), predefined->name)
+                    : format("%s (error code %d)", error.what(), error.code);
 }
 
 std::string error_text(int code) {
-  if (const ErrorClass* predefined = find_error_class(code))
+  if (const ErrorClass* predefined = find_error_class(class_of_own_code(code)))
     return format("%s: %s", predefined->name, predefined->text);
   const auto found = error_book().added.find(code);
   return found == error_book().added.end() ? "" : found->second.text.value_or("");
@@ -199,9 +273,7 @@ WEFT_MPI(Error_class, int errorcode, int* errorclass) {
 WEFT_MPI(Error_string, int errorcode, char* string, int* resultlen) {
   return guarded_anytime([&] {
     class_of_code("errorcode", errorcode);
-    std::string text = error_text(errorcode);
-    const auto latest = error_book().latest_messages.find(errorcode);
-    if (latest != error_book().latest_messages.end()) text += ", last in " + latest->second;
+    const std::string text = error_text(errorcode) + details_of(errorcode);
     at("resultlen", resultlen) = copy_text("string", string, MPI_MAX_ERROR_STRING, text);
   });
 }

@@ -19,7 +19,7 @@ struct Errhandler : Counted {
   ~Errhandler();
 
   MPI_Errhandler handle = MPI_ERRHANDLER_NULL;
-  std::function<void(std::uintptr_t handle, int code)> function;
+  std::function<void(std::uintptr_t handle, int& code)> function;
   ScopeKind kind = ScopeKind::comm;
   int times_given = 0;  // to the program, which frees the handle as often
   Ref<Errhandler> until_freed;
@@ -43,7 +43,8 @@ class MpiError : public std::runtime_error {
   int code;
   Ref<ErrorScope> scope;  // if set, its handler is called and not that of the call's own object
   Peer lost = Peer::none;
-  bool in_status = false;  // the handler gets `code`, but the call returns MPI_ERR_IN_STATUS
+  bool from_program = false;  // `code` is passed on as it is
+  bool in_status = false;     // the handler gets `code`, but the call returns MPI_ERR_IN_STATUS
 };
 
 // The message leaves out the call, which is added later: "dest is 9, but must be from 0 to 3".
@@ -51,12 +52,18 @@ class MpiError : public std::runtime_error {
                                                                             const char* pattern, ...);
 using weft::fail;
 
+// For a code that a function of the program has returned.
+[[noreturn, gnu::cold]] void fail_in_callback(int code, const std::string& message);
+
 MpiError as_mpi_error(const std::exception& error);
 // Throws an error again, for the handler of `scope`.
 [[noreturn, gnu::cold, gnu::noinline]] void fail_on(ErrorScope* scope, const std::exception& error);
-// The whole message: the call, what went wrong and the class. MPI_Error_string then adds it to the class's
-// text.
-std::string record_error(const MpiError& error, const char* call);
+// The code that the program gets, for which MPI_Error_string then describes this error.
+int code_for(const MpiError& error, const char* call);
+// The class of such a code; any other number as it is.
+int class_of_own_code(int code);
+// What went wrong, and the class.
+std::string fatal_text(const MpiError& error);
 std::string error_text(int code);
 
 // Calls the handler of `scope`, or with null that of errors with no object. Returns the code for the program.

@@ -26,13 +26,13 @@ class Exchange {
     if (!sent) pml.start_send(send, to.peer, to.envelope, replaces ? copy_.buffer() : out);
   }
 
-  void outcome(const Address& from, MPI_Status* status) const {
+  void outcome(const Comm& comm, const Address& from, MPI_Status* status) const {
     if (from.is_null) {
       set_null_status(status);
     } else {
       set_received_status(status, receive);
     }
-    check_transfer(receive);
+    check_receive(receive, comm);
     check_transfer(send);
   }
 
@@ -50,15 +50,16 @@ class ExchangeRequest final : public Request {
   ExchangeRequest(Comm& comm, const ExchangeArguments& arguments)
       : Request(&comm), to_(arguments.to), from_(arguments.from), exchange_(arguments) {}
 
-  bool done() override { return exchange_.send.done() && exchange_.receive.done(); }
-  void outcome(MPI_Status& status) override { exchange_.outcome(from_, &status); }
+  bool done() override { return done_or_given_up(exchange_.receive, comm()) && exchange_.send.done(); }
+  void outcome(MPI_Status& status) override { exchange_.outcome(comm(), from_, &status); }
   WaitNote note() const override {
-    const auto& comm = static_cast<const Comm&>(*scope);
-    if (exchange_.receive.done()) return note_of(WaitNote::Kind::send, comm, to_.peer, to_.envelope.tag);
-    return note_of(WaitNote::Kind::receive, comm, from_.peer, from_.envelope.tag);
+    if (exchange_.receive.done()) return note_of(WaitNote::Kind::send, comm(), to_.peer, to_.envelope.tag);
+    return note_of(WaitNote::Kind::receive, comm(), from_.peer, from_.envelope.tag);
   }
 
  private:
+  const Comm& comm() const { return static_cast<const Comm&>(*scope); }
+
   Address to_;
   Address from_;
   Exchange exchange_;
@@ -70,7 +71,7 @@ void exchange(Comm& comm, const ExchangeArguments& arguments, MPI_Status* status
   Exchange both(arguments);
   await(both.receive, WaitNote::Kind::receive, comm, arguments.from);
   await(both.send, WaitNote::Kind::send, comm, arguments.to);
-  both.outcome(arguments.from, status);
+  both.outcome(comm, arguments.from, status);
 }
 
 void exchange(Comm& comm, const ExchangeArguments& arguments, MPI_Request* request) {

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
@@ -37,6 +38,7 @@ void start_mpi(Process& process, const char* call) {
   if (tables_made) return;
   try {
     main_thread = std::this_thread::get_id();
+    if (tool_wants_profile) process.start_profile();
     start_requests();
     start_types();
     start_comms(process);
@@ -46,9 +48,14 @@ void start_mpi(Process& process, const char* call) {
   }
 }
 
-void join_runtime(const char* call) {
+void join_runtime(const char* call, Process::Start start) {
   const std::lock_guard lock(life_mutex);
-  if (!std::exchange(holds_runtime, true)) Process::acquire(call);
+  if (!std::exchange(holds_runtime, true)) {
+    Process::acquire(call, start);
+  } else if (start == Process::Start::with_world) {
+    const AnytimeCall held(call);
+    Process::current()->job->need_all_ranks(true);
+  }
   start_mpi(*Process::current(), call);
 }
 
@@ -96,7 +103,7 @@ int initialize(int required, int* provided, CallName call = {}) {
       },
       call);
   if (checked != MPI_SUCCESS) return checked;
-  join_runtime(call.text);
+  join_runtime(call.text, Process::Start::with_world);
   main_thread = std::this_thread::get_id();
   thread_level = required;
   if (provided) *provided = required;
@@ -108,7 +115,7 @@ int initialize(int required, int* provided, CallName call = {}) {
 
 void enter_session(const char* call) {
   const std::lock_guard lock(life_mutex);
-  join_runtime(call);
+  join_runtime(call, Process::Start::alone);
   ++open_sessions;
   if (std::exchange(session_pid, getpid()) == 0) on_exit(note_exit, nullptr);
 }
@@ -164,7 +171,12 @@ WEFT_MPI(Finalize, void) {
   return callbacks != MPI_SUCCESS ? callbacks : closing;
 }
 
-WEFT_MPI(Abort, MPI_Comm /*comm*/, int errorcode) {
+// In a job that survives losses, a rank may end itself alone.
+WEFT_MPI(Abort, MPI_Comm comm, int errorcode) {
+  if (comm == MPI_COMM_SELF && running_process && process().job->survives_losses()) {
+    std::fflush(nullptr);
+    _exit(errorcode);
+  }
   Process::abort(errorcode, format("MPI_Abort was called with error code %d", errorcode));
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 [[gnu::noinline]] void send_and_wait(Comm& comm, Address to, Buffer data, SendMode mode) {
   const Ref<const Datatype> in_use(data.layout);
+  const Ref<Comm> comm_in_use(&comm);
   Transfer transfer;
   process().pml.start_send(transfer, to.peer, to.envelope, data, mode);
   await(transfer, WaitNote::Kind::send, comm, to);
@@ -50,11 +51,12 @@ int blocking_receive(void* buf, MPI_Count count, MPI_Datatype datatype, int sour
     check_status(status);
     if (from.is_null) return set_null_status(status);
     const Ref<const Datatype> in_use(data.layout);
+    const Ref<Comm> comm_in_use(&comm);  // another thread may free it meanwhile
     Transfer transfer;
     process().pml.start_receive(transfer, from.peer, from.envelope, data);
     await(transfer, WaitNote::Kind::receive, comm, from);
     set_received_status(status, transfer);
-    check_transfer(transfer);
+    check_receive(transfer, comm);
   };
   return guarded(comms, handle, body, call);
 }
@@ -123,12 +125,15 @@ int make_persistent(const void* buf, MPI_Count count, MPI_Datatype datatype, int
 }  // namespace
 
 void fail_transfer(const Transfer& transfer) {
+  if (transfer.result() == Errc::revoked) throw revocation();
   if (transfer.result() != Errc::truncated) throw process().transport.failure(transfer.peer());
   fail(MPI_ERR_TRUNCATE,
        "message truncated: rank %d sent %zu bytes with tag %d, but count and datatype leave room for %zu",
        transfer.envelope().source, transfer.message_bytes(), transfer.envelope().tag,
        transfer.received_bytes());
 }
+
+void fail_stalled(const Comm& comm) { throw process().transport.failure(comm.unacknowledged_sender()); }
 
 void abort_in_wait(const std::exception& error) { Process::abort(process().engine.call_name(), error); }
 

@@ -13,6 +13,7 @@ struct Address {
   Envelope envelope;
   Peer peer;     // none for any source
   bool is_null;  // MPI_PROC_NULL
+  bool is_revoked = false;
 };
 
 inline Address address_to(const Comm& comm, int dest, int tag, const char* tag_name = "tag") {
@@ -20,7 +21,8 @@ inline Address address_to(const Comm& comm, int dest, int tag, const char* tag_n
   if (static_cast<unsigned>(dest) < comm.reachable_ranks) [[likely]]
     return {{comm.context, comm.rank, tag}, comm.peers->peer(dest), false};
   comm.require_open();
-  check_target("dest", dest, comm.peers->size());
+  if (check_target("dest", dest, comm.peers->size()))
+    return {{comm.context, comm.rank, tag}, comm.peers->peer(dest), false, true};
   return {{comm.context, comm.rank, tag}, Peer::none, true};
 }
 
@@ -32,6 +34,8 @@ inline Address address_from(const Comm& comm, int source, int tag, const char* t
   if (static_cast<unsigned>(source) < comm.reachable_ranks) [[likely]]
     return {{comm.context, source, tag}, comm.peers->peer(source), false};
   comm.require_open();
+  if (source >= 0 && source < comm.peers->size())
+    return {{comm.context, source, tag}, comm.peers->peer(source), false, true};
   if (source != MPI_ANY_SOURCE && source != MPI_PROC_NULL) {
     fail_range(MPI_ERR_RANK, "source", source, 0, comm.peers->size() - 1,
                ", MPI_ANY_SOURCE or MPI_PROC_NULL");
@@ -45,7 +49,8 @@ inline WaitNote note_of(WaitNote::Kind kind, const Comm& comm, Peer peer, int ta
 
 // Returns false if the send needs a Transfer.
 inline bool sent_at_once(const Address& to, const Buffer& data, SendMode mode = SendMode::standard) {
-  return to.is_null || (mode == SendMode::standard && process().pml.try_send(to.peer, to.envelope, data));
+  return to.is_null ||
+         (mode == SendMode::standard && !to.is_revoked && process().pml.try_send(to.peer, to.envelope, data));
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void fail_transfer(const Transfer& transfer);
@@ -53,6 +58,27 @@ inline bool sent_at_once(const Address& to, const Buffer& data, SendMode mode = 
 inline void check_transfer(const Transfer& transfer) {
   if (transfer.result() != Errc::ok) [[unlikely]]
     fail_transfer(transfer);
+}
+
+// The loss of any sender stalls a receive from any source that has not been matched, until it is
+// acknowledged.
+inline bool is_stalled(const Transfer& transfer, const Comm& comm) {
+  return transfer.peer() == Peer::none && !transfer.done() && comm.unacknowledged_sender() != Peer::none;
+}
+
+// For a receive that the program cannot cancel, and that is cancelled only by this.
+inline bool done_or_given_up(Transfer& transfer, const Comm& comm) {
+  if (is_stalled(transfer, comm)) [[unlikely]]
+    process().pml.cancel(transfer);
+  return transfer.done();
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void fail_stalled(const Comm& comm);
+
+inline void check_receive(const Transfer& transfer, const Comm& comm) {
+  if (transfer.cancelled()) [[unlikely]]
+    fail_stalled(comm);
+  check_transfer(transfer);
 }
 
 inline void set_null_status(MPI_Status* status) { set_status(status, MPI_PROC_NULL, MPI_ANY_TAG, 0); }
@@ -97,10 +123,9 @@ class TransferRequest : public Request {
   void cancel() final;
   WaitNote note() const final;
 
-  const bool receives;
-
- protected:
   Comm& comm() const { return static_cast<Comm&>(*scope); }
+
+  const bool receives;
 
  private:
   Peer peer_;
@@ -148,12 +173,11 @@ inline MPI_Request start_request(Comm& comm, const Address& address, const Buffe
 // returned.
 [[noreturn, gnu::cold, gnu::noinline]] void abort_in_wait(const std::exception& error);
 
-// Waits for a transfer on the caller's stack.
-inline void await(const Transfer& transfer, WaitNote::Kind kind, Comm& comm, const Address& address) {
+// Waits for a transfer on the caller's stack. The caller holds a reference to `comm`.
+inline void await(Transfer& transfer, WaitNote::Kind kind, Comm& comm, const Address& address) {
   if (transfer.done()) return;
-  const Ref<Comm> in_use(&comm);  // another thread may free it meanwhile
   try {
-    process().engine.wait([&] { return transfer.done(); },
+    process().engine.wait([&] { return done_or_given_up(transfer, comm); },
                           note_of(kind, comm, address.peer, address.envelope.tag));
   } catch (const std::exception& error) {
     abort_in_wait(error);

@@ -30,6 +30,7 @@ class PartitionedRequest : public Request {
     };
   }
   ~PartitionedRequest() override {
+    comm().detach_context(plan().context);
     greeting_->request = nullptr;
     if (greeting_->transfer.done()) delete greeting_;
   }
@@ -69,6 +70,7 @@ class PartitionedRequest : public Request {
   }
 
   void make_transfers(void (*on_done)(Transfer&)) {
+    comm().attach_context(plan().context);
     transfers_ = std::vector<Transfer>(plan().partitions);
     for (Transfer& transfer : transfers_) {
       transfer.owner = this;
@@ -123,6 +125,7 @@ class PartitionedSend final : public PartitionedRequest {
     if (!active) fail(MPI_ERR_REQUEST, "request is not active: call MPI_Start first");
     check_partition(name, partition);
     if (ready_[partition]) fail(MPI_ERR_ARG, "partition %d has been marked as ready already", partition);
+    before_communicating();
     ready_[partition] = true;
     if (address_.is_null) {
       --unfinished_;
@@ -292,6 +295,7 @@ WEFT_MPI(Parrived, MPI_Request request, int partition, int* flag) {
     if (request == MPI_REQUEST_NULL) return;
     with_partitioned<PartitionedReceive>(request, "MPI_Precv_init", [&](const PartitionedReceive& receive) {
       *flag = receive.has_arrived(partition);
+      if (!*flag) describe_vain_poll([&] { return receive.note(); });
     });
   });
 }

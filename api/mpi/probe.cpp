@@ -20,16 +20,21 @@ std::optional<Probe> find_message(Comm& comm, const Address& from, Patience pati
   Process& runtime = process();
   std::optional<Probe> found;
   const auto lost = [&] {
-    return from.peer == Peer::none ? runtime.transport.any_failed() : runtime.transport.failed(from.peer);
+    if (from.peer == Peer::none) return comm.unacknowledged_sender();
+    return runtime.transport.failed(from.peer) ? from.peer : Peer::none;
   };
-  const auto settled = [&] { return (found = runtime.pml.probe(from.envelope)) || lost(); };
+  const auto hopeless = [&] {
+    return runtime.recovery.troubled() && (comm.is_revoked() || lost() != Peer::none);
+  };
+  const auto settled = [&] { return (found = runtime.pml.probe(from.envelope)) || hopeless(); };
+  const auto note = [&] { return note_of(WaitNote::Kind::receive, comm, from.peer, from.envelope.tag); };
   if (patience == Patience::wait) {
-    runtime.engine.wait(settled, note_of(WaitNote::Kind::receive, comm, from.peer, from.envelope.tag));
+    runtime.engine.wait(settled, note());
   } else if (!settled()) {
     runtime.engine.progress();
-    settled();
+    if (!settled()) describe_vain_poll(note);
   }
-  if (!found && lost()) throw runtime.transport.failure(from.peer);
+  if (!found && hopeless()) throw comm.is_revoked() ? revocation() : runtime.transport.failure(lost());
   return found;
 }
 

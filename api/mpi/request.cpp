@@ -1,6 +1,7 @@
 // Starting, cancelling and freeing requests, and those that the program defines.
 #include "api/mpi/entry.hpp"
 #include "api/mpi/message.hpp"
+#include "runtime/text.hpp"
 
 namespace weft::mpi {
 namespace {
@@ -41,7 +42,8 @@ class GeneralizedRequest final : public Request {
 
  private:
   static void check_callback(const char* name, int code) {
-    if (code != MPI_SUCCESS) fail(code, "the generalized request's %s returned %d", name, code);
+    if (code != MPI_SUCCESS)
+      fail_in_callback(code, format("the generalized request's %s returned %d", name, code));
   }
 };
 
@@ -91,6 +93,7 @@ void start_persistent(MPI_Request handle) {
     if (!request.persistent) fail(MPI_ERR_REQUEST, "request is not a persistent one");
     if (request.active)
       fail(MPI_ERR_REQUEST, "request is already active: complete it with a wait or test first");
+    before_communicating();
     request.start();
     request.active = true;
   } catch (const std::exception& error) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "api/mpi/handle.hpp"
+#include "api/mpi/state.hpp"
 #include "datatype/buffer.hpp"
 #include "runtime/engine.hpp"
 
@@ -63,6 +64,13 @@ inline constinit Request* done_request = nullptr;
 inline constinit Request* null_receive_request = nullptr;
 
 inline MPI_Request add_done_request() { return requests.add(done_request); }
+
+// Tells the hang report what a test or probe, which is about to answer no, would have waited for.
+template <class Note>
+void describe_vain_poll(const Note& note) {
+  if (auto* tracer = process().engine.tracer) [[unlikely]]
+    tracer->describe_poll(note());
+}
 
 // For initialization and finalization. finish_requests() waits for those that the program freed too early to.
 void start_requests();

@@ -32,9 +32,7 @@ constexpr std::array<ProcessSet, 3> process_sets = {{
 
 Ref<const Group> members_of_set(const char* name) {
   check_pointer("pset_name", name);
-  for (const ProcessSet& set : process_sets) {
-    if (strcasecmp(set.name, name) == 0) return set.members();
-  }
+  if (Ref<const Group> set = find_process_set(name)) return set;
   fail(MPI_ERR_ARG, "pset_name is \"%s\", but must be one that MPI_Session_get_nth_pset gives", name);
 }
 
@@ -64,6 +62,13 @@ void make_session(MPI_Info info, MPI_Errhandler errhandler, MPI_Session* handle)
 }
 
 }  // namespace
+
+Ref<const Group> find_process_set(const char* name) {
+  for (const ProcessSet& set : process_sets) {
+    if (strcasecmp(set.name, name) == 0) return set.members();
+  }
+  return nullptr;
+}
 
 WEFT_MPI(Session_init, MPI_Info info, MPI_Errhandler errhandler, MPI_Session* session) {
   enter_session(CallName().text);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/mpi/handle.hpp"
+#include "pml/group.hpp"
 
 namespace weft::mpi {
 
@@ -17,5 +18,8 @@ struct Session : ErrorScope {
 
 inline constinit HandleTable<Session, MPI_Session> sessions{
     {MPI_ERR_SESSION, "session", "session", "MPI_SESSION_NULL"}};
+
+// Null for a name that is not that of a process set. Each set holds this process.
+Ref<const Group> find_process_set(const char* name);
 
 }  // namespace weft::mpi

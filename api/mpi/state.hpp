@@ -22,6 +22,17 @@ auto call_back(Function* function, Arguments... arguments) {
 // If set, MPI_Finalize runs this with the engine held, before the runtime closes.
 inline void (*finish_windows)() = nullptr;
 
+// Set while a lock that a window has deferred must reach its target before this rank communicates.
+inline void (*announce_locks)() = nullptr;
+
+inline void before_communicating() {
+  if (announce_locks) [[unlikely]]
+    announce_locks();
+}
+
+// Set by a performance variable that is started before the runtime.
+inline constinit bool tool_wants_profile = false;
+
 // Around each session, outside any Engine::Call. Neither waits for another rank.
 void enter_session(const char* call);
 void leave_session();

@@ -2,6 +2,7 @@
 #include "coll/recovery/membership.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "coll/recovery/recovery.hpp"
 
@@ -26,8 +27,9 @@ Rank Membership::index_of(Peer peer) const {
 bool Membership::is_lost(Rank member) const { return recovery_.transport().failed(peer(member)); }
 
 std::vector<Peer> Membership::failed() const {
-  std::vector<Peer> lost = recovery_.losses();
-  std::erase_if(lost, [&](Peer peer) { return index_of(peer) == Group::absent; });
+  std::vector<Peer> lost;
+  std::ranges::copy_if(recovery_.transport().failed_peers(), std::back_inserter(lost),
+                       [&](Peer peer) { return index_of(peer) != Group::absent; });
   return lost;
 }
 
@@ -37,7 +39,7 @@ void Membership::acknowledge(int count) {
 
 Peer Membership::first_unacknowledged(const Group& among) const {
   int seen = 0;
-  for (const Peer lost : recovery_.losses()) {
+  for (const Peer lost : recovery_.transport().failed_peers()) {
     if (index_of(lost) != Group::absent && ++seen > acknowledged_ && among.rank_of(lost) != Group::absent)
       return lost;
   }

@@ -4,7 +4,7 @@ namespace weft::coll {
 
 Recovery::Recovery(Transport& transport) : transport_(transport) {
   transport.on_message<&Recovery::on_message>(first_kind::recovery, *this);
-  transport.on_failure([this](Peer peer) { on_failure(peer); });
+  transport.on_failure([this](Peer) { on_failure(); });
 }
 
 Membership& Recovery::join(ContextId context, Ref<const Group> first, Ref<const Group> second) {
@@ -58,9 +58,8 @@ void Recovery::deliver(Membership& membership, const Letter& letter) {
   membership.advance();
 }
 
-void Recovery::on_failure(Peer peer) {
+void Recovery::on_failure() {
   troubled_ = true;
-  losses_.push_back(peer);
   for (auto& [context, membership] : memberships_) membership.advance();
   std::erase_if(memberships_, [](const auto& entry) { return is_over(entry.second); });
 }

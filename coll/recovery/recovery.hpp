@@ -15,8 +15,6 @@ class Recovery {
   Recovery(const Recovery&) = delete;
 
   Transport& transport() const { return transport_; }
-  // Every failed peer, in the order this process heard.
-  const std::vector<Peer>& losses() const { return losses_; }
   // Whether any peer has failed or any communicator has been revoked.
   bool troubled() const { return troubled_; }
 
@@ -46,14 +44,13 @@ class Recovery {
   void send(Peer to, Header header, ConstBytes body);
   void on_message(Peer from, ConstBytes message);
   void deliver(Membership& membership, const Letter& letter);
-  void on_failure(Peer peer);
+  void on_failure();
   static bool is_over(const Membership& membership) {
     return membership.left_ && membership.started_.empty();
   }
 
   Transport& transport_;
   bool troubled_ = false;
-  std::vector<Peer> losses_;
   std::unordered_map<ContextId, Membership> memberships_;
   std::multimap<ContextId, Letter> early_;  // for communicators that are not made yet
   std::unordered_map<Peer, std::vector<std::byte>> partial_bodies_;

@@ -3,7 +3,7 @@ TESTS += tests/mpi/api.ranks tests/mpi/scenes.sh tests/mpi/surface.sh
 EXTRA_DIST += tests/mpi/scenes.sh tests/mpi/surface.sh
 
 tests_mpi_api_ranks_SOURCES = tests/mpi/callbacks.cpp tests/mpi/errors.cpp tests/mpi/messages.cpp \
-  tests/mpi/partitioned.cpp tests/mpi/sessions.cpp tests/mpi/world.hpp
+  tests/mpi/partitioned.cpp tests/mpi/sessions.cpp tests/mpi/tools.cpp tests/mpi/world.hpp
 tests_mpi_api_ranks_LDADD = $(mpi_test_ldadd)
 tests_mpi_api_ranks_LDFLAGS = $(test_ldflags)
 

@@ -30,6 +30,17 @@ TEST_F(Errors, BadArgumentsAreNamedWithTheirRange) {
   expect_error(MPI_Init(nullptr, nullptr), MPI_ERR_OTHER, "already initialized");
 }
 
+TEST_F(Errors, ATextNeverDescribesAnotherError) {
+  const auto send_to = [&](int dest) { return MPI_Send(nullptr, 0, MPI_INT, dest, 0, comm); };
+  std::vector<int> codes;
+  for (int dest = 1000; dest < 1200; ++dest) codes.push_back(send_to(dest));
+  for (int dest = 1000; dest < 1200; ++dest)
+    expect_error(codes[dest - 1000], MPI_ERR_RANK, "dest is " + std::to_string(dest));
+  EXPECT_EQ(send_to(1001), codes[1]);
+  for (int dest = 2000; size == 1 && dest < 3100; ++dest) send_to(dest);
+  EXPECT_TRUE(size > 1 || text_of(codes[1]) == "MPI_ERR_RANK: invalid rank");
+}
+
 TEST_F(Errors, FreedHandlesStayInvalidWhenTheirSlotIsUsedAgain) {
   MPI_Isend(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, comm, &request);
   MPI_Request stale = request;
@@ -85,13 +96,14 @@ TEST_F(Errors, DeeplyNestedTypesWorkOrAreRefused) {
       nest(200000, [](int, MPI_Datatype in, MPI_Datatype* out) { return MPI_Type_dup(in, out); });
   ASSERT_MPI(MPI_Type_free(&chain));
 
-  MPI_Datatype mixed = nest(20000, [](int level, MPI_Datatype inner, MPI_Datatype* outer) {
+  int refusal = MPI_SUCCESS;
+  MPI_Datatype mixed = nest(20000, [&](int level, MPI_Datatype inner, MPI_Datatype* outer) {
     const int lengths[] = {1, 1};
     const MPI_Aint places[] = {0, MPI_Aint{4} * level};
     const MPI_Datatype members[] = {inner, MPI_UNSIGNED};
-    return MPI_Type_create_struct(2, lengths, places, members, outer);
+    return refusal = MPI_Type_create_struct(2, lengths, places, members, outer);
   });
-  expect_error(MPI_ERR_ARG, MPI_ERR_ARG, "nested only 16384 deep");
+  expect_error(refusal, MPI_ERR_ARG, "nested only 16384 deep");
   const std::vector<int> values = sequence(16385, 0);
   std::vector<unsigned char> packed(4 * values.size());
   MPI_Aint position = 0;

@@ -190,6 +190,23 @@ static int sessions_around_init(void) {
   return MPI_Session_finalize(&outer);
 }
 
+static int settings_by_tool(void) {
+  MPI_T_cvar_handle handle;
+  int index;
+  REQUIRE(MPI_T_cvar_get_num(&index) == MPI_T_ERR_NOT_INITIALIZED);
+  MPI_T_init_thread(MPI_THREAD_SINGLE, &value);
+  MPI_T_cvar_get_index("WEFT_UNEXPECTED_BUDGET", &index);
+  MPI_T_cvar_handle_alloc(index, NULL, &handle, &value);
+  REQUIRE(MPI_T_cvar_read(handle, big) == MPI_SUCCESS && strcmp(big, "64M") == 0);
+  REQUIRE(MPI_T_cvar_write(handle, "plenty") == MPI_T_ERR_INVALID);
+  REQUIRE(MPI_T_cvar_write(handle, "2048k") == MPI_SUCCESS);
+  MPI_Init(NULL, NULL);
+  REQUIRE(MPI_T_cvar_write(handle, "1M") == MPI_T_ERR_CVAR_SET_NEVER);
+  MPI_Finalize();
+  REQUIRE(MPI_T_cvar_read(handle, big) == MPI_SUCCESS && strcmp(big, "2M") == 0);
+  return MPI_T_finalize();
+}
+
 int main(int argc, char** argv) {
   const char* scene = argc > 1 ? argv[1] : "tour";
   int flag;
@@ -197,6 +214,7 @@ int main(int argc, char** argv) {
   SCENE("before-init") MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   SCENE("sessions-in-turn") return sessions_in_turn();
   SCENE("sessions-around-init") return sessions_around_init();
+  SCENE("settings-by-tool") return settings_by_tool();
   SCENE("at-exit") atexit(finalize_at_exit);
   MPI_Initialized(&flag);
   REQUIRE(!flag);

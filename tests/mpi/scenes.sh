@@ -38,6 +38,7 @@ done
 unset WEFT_TRANSPORTS
 
 expect 0 scenes work-arrays
+expect 0 scenes settings-by-tool
 expect 0 scenes at-exit "finalized in callback: 0"
 expect 7 scenes abort "MPI_Abort"
 expect 1 scenes bad-rank "MPI_Send: dest is 9, but must be from 0 to 1, or MPI_PROC_NULL (MPI_ERR_RANK)"

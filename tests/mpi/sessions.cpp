@@ -30,6 +30,12 @@ TEST_F(Sessions, EveryProcessSetMakesACommunicatorOfItsSize) {
     MPI_Session_get_pset_info(session, name, &info);
     MPI_Info_get(info, "mpi_size", sizeof name - 1, name, &flag);
     EXPECT_EQ(name, std::to_string(members));
+    MPI_Comm_free(&made);
+    MPI_Session_get_nth_pset(session, MPI_INFO_NULL, n, &length, name);
+    MPI_Info_set(info, "mpi_pset_name", name);
+    ASSERT_MPI(MPI_Comm_split_type(comm, MPI_COMM_TYPE_RESOURCE_GUIDED, 0, info, &made));
+    MPI_Comm_size(made, &flag);
+    EXPECT_EQ(flag, members);
     MPI_Info_free(&info);
     MPI_Comm_free(&made);
     MPI_Group_free(&group);

@@ -124,6 +124,20 @@ TEST(Recovery, AgreementTakesLogarithmicRoundsAndLeavesNothing) {
   });
 }
 
+TEST(Recovery, AListOfTheDeadMayBeLongerThanAMessage) {
+  constexpr int dead = 3000;
+  Cluster cluster({.ranks = 2});
+  cluster.sim.run([&](SimRank& me) {
+    std::vector<Peer> members = {Peer{0}, Peer{1}};
+    for (Rank rank = 0; rank < dead; ++rank) {
+      members.push_back(me.job->peers().meet({JobId{77}, rank}));
+      me.transport.fail(members.back(), "its host is gone");
+    }
+    Membership& all = cluster.recoveries[me.rank]->join(mpi_world_context, make_ref<Group>(members));
+    EXPECT_EQ(std::ssize(await_decision(me, all.agree(1)).failed), dead);
+  });
+}
+
 TEST(Recovery, AMalformedBallotIsRefused) {
   EXPECT_THROW(Ballot::decode(Ballot{.failed = {4}}.encode(), 4), Error);
   EXPECT_THROW(Ballot::decode(Ballot{.failed = {2, 1}}.encode(), 4), Error);

@@ -59,26 +59,56 @@ int free_comm(MPI_Comm* comm, Parting parting, CallName call = {}) {
            *comm == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
     }
     found.attributes.clear(found.handle_bits);
-    if (parting == Parting::together) found.team().barrier();
-    comms.remove(found.handle());
-    *comm = MPI_COMM_NULL;
+    const Ref<Comm> parted = comms.remove(std::exchange(*comm, MPI_COMM_NULL));
+    try {
+      if (parting == Parting::together) parted->team().barrier();
+    } catch (const std::exception& error) {
+      fail_on(parted.get(), error);
+    }
   };
   return guarded(comms, *comm, body, call);
 }
 
 }  // namespace
 
-Comm::Comm(Ref<const Group> local, Ref<const Group> remote)
-    : group(std::move(local)),
-      peers(remote ? std::move(remote) : Ref(group)),
-      rank(group->rank_of(process().job->self())),
-      is_inter(peers.get() != group.get()) {}
+Comm::Comm(Ref<const Group> local, Ref<const Group> remote) : is_inter(remote) {
+  regroup(std::move(local), std::move(remote));
+}
+
+Comm::~Comm() {
+  if (membership_) Process::current()->recovery.leave(*membership_);
+}
+
+void Comm::regroup(Ref<const Group> local, Ref<const Group> remote) {
+  group = std::move(local);
+  peers = is_inter ? std::move(remote) : Ref(group);
+  rank = group->rank_of(process().job->self());
+}
 
 void Comm::open(ContextId agreed) {
   context = agreed;
   reachable_ranks = peers->size();
-  team_.emplace(process().collectives, group, rank, context + for_team, is_inter ? peers : nullptr);
+  const Ref<const Group> remote = is_inter ? peers : nullptr;
+  team_.emplace(process().collectives, group, rank, context + for_team, remote);
   rename(name);
+  coll::Recovery& recovery = process().recovery;
+  membership_ = is_inter && !is_first_group() ? &recovery.join(context, remote, group)
+                                              : &recovery.join(context, group, remote);
+  membership_->on_revoked = [this] { end_all_operations(); };
+  if (membership_->revoked()) end_all_operations();
+}
+
+void Comm::end_all_operations() {
+  Pml& pml = Process::current()->pml;
+  reachable_ranks = 0;
+  team_->revoke(revocation());
+  for (const ContextId other : attached_contexts_) pml.revoke(other);
+  for (ContextId part = 0; part < subcontexts_per_context; ++part) pml.revoke(context + part);
+}
+
+void Comm::attach_context(ContextId other) {
+  attached_contexts_.insert(other);
+  if (is_revoked()) process().pml.revoke(other);
 }
 
 void Comm::rename(std::string text) {

@@ -3,12 +3,14 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "api/mpi/comm/attributes.hpp"
 #include "api/mpi/comm/info.hpp"
 #include "api/mpi/session.hpp"
 #include "api/mpi/state.hpp"
+#include "coll/recovery/membership.hpp"
 #include "coll/team.hpp"
 #include "pml/group.hpp"
 
@@ -46,13 +48,18 @@ struct Topology : Counted {
   std::vector<int> destination_weights;
 };
 
+inline Error revocation() { return {Errc::revoked, "the communicator has been revoked"}; }
+
 struct Comm : ErrorScope {
   // What the numbers from `context` up are used for.
   enum Subcontext : ContextId { for_messages, for_team, for_creation, for_partitions };
 
   // `remote` is null for an intracommunicator.
   Comm(Ref<const Group> local, Ref<const Group> remote);
+  ~Comm() override;
 
+  // Gives it other groups, before it is open.
+  void regroup(Ref<const Group> local, Ref<const Group> remote);
   // Makes it usable, once its members have agreed on a context.
   void open(ContextId agreed);
   void rename(std::string text);
@@ -67,6 +74,24 @@ struct Comm : ErrorScope {
     require_open();
     return *team_;
   }
+  coll::Membership& membership() const {
+    require_open();
+    return *membership_;
+  }
+  bool is_revoked() const { return membership_ && membership_->revoked(); }
+  void require_unrevoked() const {
+    if (is_revoked()) throw revocation();
+  }
+  // A failed rank that a receive from any source might be waiting for, or Peer::none.
+  Peer unacknowledged_sender() const {
+    if (!process().recovery.troubled()) [[likely]]
+      return Peer::none;
+    return membership_->first_unacknowledged(*peers);
+  }
+  // A context beside its own, which is revoked with it.
+  void attach_context(ContextId other);
+  void detach_context(ContextId other) { attached_contexts_.erase(other); }
+
   // These throw MPI_ERR_COMM or MPI_ERR_TOPOLOGY.
   void require_open() const {
     if (!team_) [[unlikely]]
@@ -76,11 +101,11 @@ struct Comm : ErrorScope {
   void require_inter() const;
   const Topology& require_topology() const;
 
-  const Ref<const Group> group;
-  const Ref<const Group> peers;  // what the ranks in messages index: the remote group if there is one
-  const Rank rank;
+  Ref<const Group> group;
+  Ref<const Group> peers;  // what the ranks in messages index: the remote group if there is one
+  Rank rank = 0;
   const bool is_inter;
-  unsigned reachable_ranks = 0;  // the size of `peers`, once it is open
+  unsigned reachable_ranks = 0;  // the size of `peers`, while it is open and not revoked
   ContextId context = 0;         // the same in both groups
   Ref<const Topology> topology;
   Attributes attributes{KeyvalKind::comm};
@@ -89,7 +114,11 @@ struct Comm : ErrorScope {
   Ref<Session> session;  // null in the world model
 
  private:
+  void end_all_operations();
+
   std::optional<coll::Team> team_;
+  coll::Membership* membership_ = nullptr;
+  std::set<ContextId> attached_contexts_;
 };
 
 inline constinit HandleTable<Comm, MPI_Comm> comms{{MPI_ERR_COMM, "comm", "communicator", "MPI_COMM_NULL"}};

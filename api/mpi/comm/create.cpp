@@ -15,16 +15,6 @@ coll::Call announcing(ContextId& context) {
   return {.operation = coll::Operation::announce, .receive = Buffer::of(&context, sizeof(context))};
 }
 
-// All that a duplicate takes from its original is taken at the call, also where the context comes later.
-Ref<Comm> copy_comm(Comm& original, const Info& hints) {
-  auto copy = make_ref<Comm>(original.group, original.is_inter ? original.peers : nullptr);
-  copy->errhandler = original.errhandler;
-  copy->session = original.session;
-  copy->topology = original.topology;
-  copy->take_hints(hints);
-  return copy;
-}
-
 MPI_Comm add_with_attributes(Comm& original, const Ref<Comm>& copy) {
   const MPI_Comm handle = comms.add(copy);
   try {
@@ -46,7 +36,9 @@ void duplicate_comm(Comm& comm, MPI_Info info, MPI_Comm* newcomm) {
 class DuplicateRequest final : public Request {
  public:
   DuplicateRequest(Comm& original, Ref<Comm> copy)
-      : Request(&original), copy_(std::move(copy)), run_(original.team(), announcing(context_)) {
+      : Request(&original),
+        copy_(std::move(copy)),
+        run_(original.team(), announcing(context_), coll::Start::in_order) {
     run_.owner = this;
     run_.on_done = [](coll::Run& run) {
       auto& self = *static_cast<DuplicateRequest*>(run.owner);
@@ -111,6 +103,15 @@ ContextId agree_on_context(Comm& comm) {
   ContextId context = process().pml.make_context();
   comm.team().run(announcing(context));
   return context;
+}
+
+Ref<Comm> copy_comm(Comm& original, const Info& hints) {
+  auto copy = make_ref<Comm>(original.group, original.is_inter ? original.peers : nullptr);
+  copy->errhandler = original.errhandler;
+  copy->session = original.session;
+  copy->topology = original.topology;
+  copy->take_hints(hints);
+  return copy;
 }
 
 Ref<Comm> derive_comm(const ErrorScope& parent, ContextId context, Ref<const Group> group,

@@ -12,6 +12,10 @@ inline void expect_comm(const char* name, MPI_Comm* newcomm) { at(name, newcomm)
 Ref<Comm> derive_comm(const ErrorScope& parent, ContextId context, Ref<const Group> group,
                       Ref<const Group> remote = {});
 
+// A duplicate that is not open yet. All that it takes from its original is taken now, also where the context
+// comes later.
+Ref<Comm> copy_comm(Comm& original, const Info& hints);
+
 inline MPI_Comm add_comm(Ref<Comm> comm) { return comm ? comms.add(std::move(comm)) : MPI_COMM_NULL; }
 
 // Collective. A rank with a negative colour gets null.

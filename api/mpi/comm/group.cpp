@@ -179,9 +179,8 @@ WEFT_MPI(Group_free, MPI_Group* group) {
 }
 
 Peer first_lost_of(const Group& group) {
-  const Transport& transport = process().transport;
-  for (Rank rank = 0; transport.any_failed() && rank < group.size(); ++rank) {
-    if (transport.failed(group.peer(rank))) return group.peer(rank);
+  for (const Peer lost : process().transport.failed_peers()) {
+    if (group.rank_of(lost) != Group::absent) return lost;
   }
   return Peer::none;
 }

@@ -7,11 +7,13 @@
 #include "api/mpi/comm/create.hpp"
 #include "api/mpi/entry.hpp"
 #include "datatype/reduction.hpp"
+#include "runtime/places.hpp"
 
 namespace weft::mpi {
 namespace {
 
 constexpr const char* resource_key = "mpi_hw_resource_type";
+constexpr const char* process_set_key = "mpi_pset_name";
 constexpr std::string_view provider = "hwloc://";
 
 // From the largest to the smallest.
@@ -22,29 +24,23 @@ constexpr std::array resource_types = {HWLOC_OBJ_MACHINE,  HWLOC_OBJ_PACKAGE, HW
 // For each type, a colour that names the one resource of that type which holds all of a process's CPUs.
 using Places = std::array<std::int64_t, resource_types.size()>;
 
-std::int64_t host_colour() { return std::int64_t{process().job->node_of(process().job->self())} << 32; }
+// The index of the first member that is like this one, which ranks of different jobs work out alike.
+template <class IsAlike>
+std::int64_t first_alike(const Comm& comm, const IsAlike& is_alike) {
+  Rank member = 0;
+  while (!is_alike(comm.membership().peer(member))) ++member;
+  return member;
+}
 
-Places own_places() {
-  hwloc_topology_t machine = nullptr;
-  if (hwloc_topology_init(&machine) != 0) fail_system("start hwloc");
-  const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner(machine, hwloc_topology_destroy);
-  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> cpus(hwloc_bitmap_alloc(),
-                                                                       hwloc_bitmap_free);
-  // Ranks in different cgroups must still number the resources alike.
-  hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-  if (hwloc_topology_load(machine) != 0) fail_system("read this host's topology");
-  if (!cpus || hwloc_get_cpubind(machine, cpus.get(), HWLOC_CPUBIND_THREAD) != 0)
-    fail_system("read this process's binding");
+std::int64_t host_colour(const Comm& comm) {
+  const Job& job = *process().job;
+  return first_alike(comm, [&](Peer peer) { return job.node_of(peer) == job.node_of(job.self()); }) << 32;
+}
 
+Places own_places(std::int64_t host) {
   Places places;
-  places.fill(no_colour);
-  for (std::size_t level = 0; level < places.size(); ++level) {
-    for (hwloc_obj_t object = nullptr; places[level] < 0 && (object = hwloc_get_next_obj_by_type(
-                                                                 machine, resource_types[level], object));) {
-      if (hwloc_bitmap_isincluded(cpus.get(), object->cpuset))
-        places[level] = host_colour() + object->logical_index;
-    }
-  }
+  std::ranges::transform(own_places_among(resource_types), places.begin(),
+                         [&](int index) { return index < 0 ? no_colour : host + index; });
   return places;
 }
 
@@ -52,23 +48,29 @@ std::string resource_name(std::size_t level) {
   return std::string(provider) + hwloc_obj_type_string(resource_types[level]);
 }
 
-std::int64_t guided_colour(const Info& hints) {
+std::int64_t guided_colour(const Comm& comm, const Info& hints) {
+  if (const std::string* set_name = hints.find(process_set_key)) {
+    const Ref<const Group> set = find_process_set(set_name->c_str());
+    return set ? first_alike(comm, [&](Peer peer) { return set->rank_of(peer) != Group::absent; })
+               : no_colour;
+  }
   const std::string* name = hints.find(resource_key);
   if (!name) return no_colour;
-  if (*name == "mpi_shared_memory") return host_colour();
+  if (*name == "mpi_shared_memory") return host_colour(comm);
   hwloc_obj_type_t type;
   if (hwloc_type_sscanf(name->c_str() + (name->starts_with(provider) ? provider.size() : 0), &type, nullptr,
                         0))
     return no_colour;
   const auto found = std::find(resource_types.begin(), resource_types.end(), type);
-  return found == resource_types.end() ? no_colour : own_places()[found - resource_types.begin()];
+  return found == resource_types.end() ? no_colour
+                                       : own_places(host_colour(comm))[found - resource_types.begin()];
 }
 
 // The largest type of resource that tells any two ranks apart.
 Ref<Comm> split_unguided(Comm& comm, bool takes_part, int key, MPI_Info info) {
   Places mine;
   mine.fill(no_colour);
-  if (takes_part) mine = own_places();
+  if (takes_part) mine = own_places(host_colour(comm));
   std::vector<Places> all(comm.size());
   comm.team().allgather(Buffer::of(&mine, sizeof(mine)), all.data());
   std::erase_if(all, [](const Places& places) { return places[0] < 0; });
@@ -108,8 +110,14 @@ WEFT_MPI(Comm_split_type, MPI_Comm comm, int split_type, int key, MPI_Info info,
       part = split_unguided(found, unguided, key, info);
     } else {
       const bool shared = split_type == MPI_COMM_TYPE_SHARED;
-      part = split_comm(found, shared ? host_colour() : guided ? guided_colour(hints) : no_colour, key);
-      if (part && guided) part->hints.set(resource_key, *hints.find(resource_key));
+      part = split_comm(found,
+                        shared   ? host_colour(found)
+                        : guided ? guided_colour(found, hints)
+                                 : no_colour,
+                        key);
+      for (const char* used : {resource_key, process_set_key}) {
+        if (part && guided && hints.find(used)) part->hints.set(used, *hints.find(used));
+      }
     }
     if (part) part->take_hints(hints);
     *newcomm = add_comm(part);
@@ -118,7 +126,7 @@ WEFT_MPI(Comm_split_type, MPI_Comm comm, int split_type, int key, MPI_Info info,
 
 WEFT_MPI(Get_hw_resource_info, MPI_Info* hw_info) {
   return guarded([&] {
-    const Places places = own_places();
+    const Places places = own_places(0);
     Info info;
     for (std::size_t level = 0; level < places.size(); ++level)
       info.set(resource_name(level), places[level] < 0 ? "false" : "true");
