@@ -1,1 +1,5 @@
-EXTRA_DIST += $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
+# Laid out as in the source, so that the links between them hold.
+manualdir = $(docdir)/docs
+doc_DATA = README.md
+manual_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
+EXTRA_DIST += $(manual_DATA)

@@ -16,7 +16,7 @@ launcher_liblauncher_a_SOURCES = launcher/arguments.hpp launcher/intel_pinning.c
 # What ranks need to say where they are, and what older systems lack.
 libruntime_la_SOURCES += runtime/job/ancestry.cpp runtime/job/ancestry.hpp runtime/job/job_log.cpp \
   runtime/job/job_log.hpp runtime/stack.cpp runtime/stack.hpp runtime/system.cpp runtime/system.hpp \
-  runtime/tracer.hpp
+  runtime/job/rank_reporter.cpp runtime/job/rank_reporter.hpp runtime/tracer.hpp
 
 bin_PROGRAMS += launcher/mpirun
 launcher_mpirun_SOURCES = launcher/main.cpp

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "launcher/child.hpp"
 #include "launcher/daemon/elf_file.hpp"
@@ -48,7 +49,8 @@ Words run_addr2line(const std::string& file, const Words& offsets, std::int64_t 
 
 // addr2line writes ? or 0 for what it does not know.
 std::string source_in(const std::string& answer) {
-  const std::string place = answer.substr(0, answer.find(" (discriminator"));
+  const std::string place =
+      std::filesystem::path(answer.substr(0, answer.find(" (discriminator"))).lexically_normal();
   if (to_integer(place.substr(place.rfind(':') + 1)).value_or(0) == 0) return {};
   constexpr std::size_t longest = 120;
   return " at " + printable(place.size() <= longest ? place : "..." + place.substr(place.size() - longest));

@@ -1,13 +1,14 @@
 launcher_test_programs = tests/launcher/scenes tests/launcher/pmix-client
 check_PROGRAMS += $(launcher_test_programs)
 tests_launcher_scenes_SOURCES = tests/launcher/scenes.c
+tests_launcher_scenes_CFLAGS = $(AM_CFLAGS) -g -fno-optimize-sibling-calls
 tests_launcher_scenes_LDADD = libmpi_abi.la
 tests_launcher_scenes_LDFLAGS = $(test_ldflags)
 tests_launcher_pmix_client_SOURCES = tests/launcher/pmix_client.c
 tests_launcher_pmix_client_LDADD = $(PMIX_LIBS)
 
 launcher_test_scripts = tests/launcher/usage.sh tests/launcher/streams.sh tests/launcher/endings.sh \
-  tests/launcher/remote.sh tests/launcher/sites.sh
+  tests/launcher/remote.sh tests/launcher/sites.sh tests/launcher/diagnosis.sh
 TESTS += $(launcher_test_scripts)
 EXTRA_DIST += $(launcher_test_scripts) tests/launcher/common.sh tests/launcher/cluster.sh \
   tests/launcher/many-hosts.sh tests/launcher/slurm.sh tests/launcher/with-hosts tests/launcher/with-slurm
@@ -33,3 +34,11 @@ EXTRA_DIST += tests/launcher/fuzz/channel.cpp tests/launcher/fuzz/command_line.c
 
 fuzz-launcher:
 	$(srcdir)/tests/launcher/fuzz/run tests/launcher/fuzzing $(FUZZ_SECONDS)
+
+# Other systems; the script says what each needs.
+EXTRA_DIST += tests/systems/check
+check-oldest check-aarch64 check-aarch64-all: launcher/mpirun
+	$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/systems/check $(@:check-%=%)
+distclean-local: distclean-systems
+distclean-systems:
+	rm -rf tests/systems/oldest tests/systems/aarch64

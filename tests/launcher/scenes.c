@@ -128,6 +128,20 @@ static void ring(void) {
   receive((rank + 1) % size, 7);
 }
 
+/* A ring that polls instead: with a test, with a probe, or with a test and then a long pause. */
+static void poll_ring(void) {
+  int value = 0, done = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank != 1) MPI_Irecv(&value, 1, MPI_INT, (rank + 1) % size, 7, MPI_COMM_WORLD, &request);
+  announce();
+  while (!done) {
+    if (rank != 1) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Iprobe(2 % size, 7, MPI_COMM_WORLD, &done, MPI_STATUS_IGNORE);
+    usleep(rank == 2 ? 60000000 : 1000);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* Two ranks that are nearly always waiting for each other, and never stuck. */
 static void swap(void) {
   enum { bytes = 8 << 20 };
@@ -201,6 +215,7 @@ static const struct {
               {"survive", survive},
               {"follow", follow},
               {"ring", ring},
+              {"poll", poll_ring},
               {"swap", swap},
               {"skip-barrier", skip_barrier},
               {"skip-half-barrier", skip_half_barrier},

@@ -114,6 +114,22 @@ test_tags_and_files_of_output() {
   refuses "'%x' has a field" -outfile-pattern %x true
 }
 
+test_yama_is_told_of_the_launcher_behind_a_wrapper() {
+  [[ -z ${SANITIZER:-} ]] || skip "under a sanitizer"
+  cc -shared -fPIC -o spy.so -x c - << 'END'
+int printf(const char*, ...);
+long syscall(long, ...);
+#include <linux/prctl.h>
+#include <sys/syscall.h>
+int prctl(int option, long a, long b, long c, long d) {
+  if (option == PR_SET_PTRACER) printf("%ld\n", a);
+  return (int)syscall(SYS_prctl, option, a, b, c, d);
+}
+END
+  runs -n 2 sh -c 'echo $PPID; sh -c "LD_PRELOAD=./spy.so $scenes; true"; true'
+  equal "$(grep -v ranks out | sort | uniq -c | awk '{print $1}')" 4
+}
+
 test_memory_binding() {
   [[ -e /proc/self/numa_maps ]] || skip "no NUMA in this kernel"
   runs -n 1 -membind firsttouch head -1 /proc/self/numa_maps
