@@ -26,17 +26,6 @@ using line::ToRank;
        "cannot join the job: its daemon is gone; if no launcher started this process, unset PMIX_NAMESPACE");
 }
 
-std::vector<int> members_of(const WaitNote& note, const Job& job) {
-  constexpr int most_listed = 4096;  // every member sends the list
-  std::vector<int> members;
-  const bool whole_job = note.member_count == job.size() && !job.peers().has_guests();
-  if (!note.member || whole_job || note.member_count > most_listed) return members;
-  for (Rank rank = 0; rank < note.member_count; ++rank)
-    members.push_back(index_of(note.member(note.group, rank)));
-  std::ranges::sort(members);
-  return members;
-}
-
 void list_guests(line::RankState& state, const PeerTable& peers) {
   std::set<Peer> named;
   for (const line::Wait& wait : state.waits) {
@@ -167,12 +156,7 @@ void DaemonJob::on_death(Peer peer, const std::string& cause) {
 
 line::RankState DaemonJob::state() const {
   if (!engine_) return {line::RankState::Stage::initializing};
-  line::RankState state{line::RankState::Stage::running};
-  for (const auto& [call, note, waited_ns] : engine_->blocked_calls()) {
-    state.waits.push_back({call, note.kind, note.peer, note.tag, note.context, note.object ? note.object : "",
-                           note.member_count, waited_ns, members_of(note, *this)});
-  }
-  state.moving = !state.waits.empty() && engine_->quiet_ns() < line::settling_s * 1e9;
+  line::RankState state = reporter_->state();
   constexpr std::size_t enough_for_a_hint = 32;
   if (observer_.unmatched_messages) {
     for (const UnmatchedMessage& message : observer_.unmatched_messages(enough_for_a_hint))
@@ -235,6 +219,7 @@ void DaemonJob::rejoin() {
 
 void DaemonJob::attach(Engine& engine, const Observer& observer) {
   engine_ = &engine;
+  reporter_ = std::make_unique<RankReporter>(engine, *this);
   observer_ = observer;
   engine.serve(line_fd(), [this] {
     const line::Received received = listen(MSG_DONTWAIT);
@@ -248,13 +233,7 @@ void DaemonJob::attach(Engine& engine, const Observer& observer) {
 }
 
 void DaemonJob::send_profile(const Profile& profile) {
-  line::RankProfile flat{.elapsed_ns = monotonic_ns() - profile.started_ns, .sizes = profile.sizes};
-  for (const auto& [name, totals] : profile.calls) flat.calls.push_back({name, totals});
-  for (const auto& [peer, totals] : profile.peers) {
-    if (!peers_.is_guest(peer))
-      flat.traffic.push_back({index_of(peer), totals.messages, totals.bytes, totals.transport});
-  }
-  tell(wire::encode(FromRank::profile, flat));
+  tell(wire::encode(FromRank::profile, reporter_->profile(profile)));
 }
 
 void DaemonJob::notify(LogLevel level, const std::string& text) {

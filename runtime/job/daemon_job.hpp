@@ -9,6 +9,7 @@
 #include "runtime/job/job_table.hpp"
 #include "runtime/job/process_job.hpp"
 #include "runtime/job/rank_line.hpp"
+#include "runtime/job/rank_reporter.hpp"
 
 namespace weft {
 
@@ -67,6 +68,7 @@ class DaemonJob : public ProcessJob {
   bool wants_profile_ = false;
   bool needs_all_ = true;
   Engine* engine_ = nullptr;
+  std::unique_ptr<RankReporter> reporter_;
   Observer observer_;
   std::map<int, std::shared_ptr<SpawnOutcome>> spawns_;  // by ticket
   int tickets_ = 0;
