@@ -1,10 +1,10 @@
 // MPI's files. Each rank moves the row's size, and the time is that of the slowest.
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstring>
+#include <exception>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "trial.hpp"
 
@@ -83,6 +83,11 @@ void time_file(Trial& trial, Action action, bool collective, int block = 0) {
     file.check((together ? MPI_File_read_at_all : MPI_File_read_at)(file.handle, 0, in.data(), count,
                                                                     MPI_DOUBLE, MPI_STATUS_IGNORE));
   };
+  const auto empty = [&] {
+    MPI_Barrier(MPI_COMM_WORLD);
+    file.check(MPI_File_set_size(file.handle, 0));
+    MPI_Barrier(MPI_COMM_WORLD);
+  };
 
   if (action == Action::read) {
     write();
@@ -90,11 +95,7 @@ void time_file(Trial& trial, Action action, bool collective, int block = 0) {
     trial.time(Trial::Who::all, 1, [&] { read(collective); });
   } else {
     trial.time(Trial::Who::all, 1, [&] {
-      if (action == Action::write_new) {
-        MPI_Barrier(MPI_COMM_WORLD);
-        file.check(MPI_File_set_size(file.handle, 0));
-        MPI_Barrier(MPI_COMM_WORLD);
-      }
+      if (action == Action::write_new) trial.untimed(empty);
       write();
     });
     read(false);
@@ -108,7 +109,7 @@ void time_file(Trial& trial, Action action, bool collective, int block = 0) {
      [](Trial& t) { time_file(t, Action::overwrite, false); }, {32 * mib}, 8},
     {"file-write-all", "the same with MPI_File_write_at_all",
      [](Trial& t) { time_file(t, Action::overwrite, true); }, {32 * mib}, 8},
-    {"file-write-new", "the same after emptying the file, which is timed too",
+    {"file-write-new", "the same to an empty file",
      [](Trial& t) { time_file(t, Action::write_new, true); }, {32 * mib}, 8},
     {"file-read", "MPI_File_read_at of one stretch to each rank",
      [](Trial& t) { time_file(t, Action::read, false); }, {32 * mib}, 8},
@@ -118,7 +119,7 @@ void time_file(Trial& trial, Action action, bool collective, int block = 0) {
      [](Trial& t) { time_file(t, Action::overwrite, true, 32); }, {32 * mib}, 8 * kib},
     {"file-write-cyclic-fine", "the same in blocks of 4 by 4",
      [](Trial& t) { time_file(t, Action::overwrite, true, 4); }, {mib}, 8 * kib},
-    {"file-write-cyclic-new", "blocks of 32 by 32, after emptying the file",
+    {"file-write-cyclic-new", "blocks of 32 by 32, to an empty file",
      [](Trial& t) { time_file(t, Action::write_new, true, 32); }, {32 * mib}, 8 * kib},
     {"file-read-cyclic", "MPI_File_read_at_all of blocks of 32 by 32",
      [](Trial& t) { time_file(t, Action::read, true, 32); }, {32 * mib}, 8 * kib},

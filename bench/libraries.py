@@ -91,9 +91,9 @@ def mca(**parameters: str) -> Settings:
 
 
 def open_mpi(prefix: Path) -> list[Library]:
-    without_card = mca(opal_common_ucx_tls="any", opal_common_ucx_devices="any")
-    ucx = without_card | mca(pml="ucx", osc="ucx")
-    ob1 = without_card | mca(pml="ob1")
+    common = mca(opal_common_ucx_tls="any", opal_common_ucx_devices="any", io="ompio")
+    ucx = common | mca(pml="ucx", osc="ucx")
+    ob1 = common | mca(pml="ob1")
     ob1_settings = {
         "shm": ob1 | mca(btl="sm,self"),
         "tcp": ob1 | UCX_OVER_TCP | mca(btl="tcp,self", btl_tcp_if_include="lo", osc="^sm", coll="^sm"),

@@ -95,12 +95,12 @@ DOUBLING_AIM = 3.0
 FILE_AIMS = {
     Row("file-write", 32 * MIB, "Contiguous write"): 1.05,
     Row("file-write-all", 32 * MIB, "Contiguous collective write"): 1.05,
-    Row("file-write-new", 32 * MIB, "Emptying, and contiguous collective write"): 1.05,
+    Row("file-write-new", 32 * MIB, "Contiguous collective write, empty file"): 1.05,
     Row("file-read", 32 * MIB, "Contiguous read"): 1.05,
     Row("file-read-all", 32 * MIB, "Contiguous collective read"): 1.05,
     Row("file-write-cyclic", 32 * MIB, "Block-cyclic write, 32 by 32"): 0.7,
     Row("file-write-cyclic-fine", MIB, "Block-cyclic write, 4 by 4, 1 MiB"): 0.7,
-    Row("file-write-cyclic-new", 32 * MIB, "Emptying, and block-cyclic write"): 0.7,
+    Row("file-write-cyclic-new", 32 * MIB, "Block-cyclic write, 32 by 32, empty file"): 0.7,
     Row("file-read-cyclic", 32 * MIB, "Block-cyclic read"): 1.05,
 }
 

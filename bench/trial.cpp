@@ -17,6 +17,10 @@ int ask_world(int (*query)(MPI_Comm, int*)) {
   return answer;
 }
 
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 unsigned char pattern_byte(std::size_t place, int seed) {
   const auto mixed = static_cast<std::uint32_t>(place + 40503 * static_cast<std::size_t>(seed)) * 2654435761U;
   return static_cast<unsigned char>(mixed >> 24 | 1);
@@ -49,9 +53,10 @@ long Trial::time_loop(double operations, const std::function<void(long)>& loop) 
   // The slowest rank's time, so that every rank decides alike how many steps come next.
   const auto seconds_for = [&](long steps) {
     suite_.barrier();
+    untimed_seconds_ = 0;
     const auto start = std::chrono::steady_clock::now();
     loop(steps);
-    double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    double seconds = seconds_since(start) - untimed_seconds_;
     suite_.barrier();
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     total_steps += steps;
@@ -79,6 +84,12 @@ long Trial::time_loop(double operations, const std::function<void(long)>& loop) 
     before_ns = after_ns;
   }
   return total_steps;
+}
+
+void Trial::untimed(const std::function<void()>& part) {
+  const auto start = std::chrono::steady_clock::now();
+  part();
+  untimed_seconds_ += seconds_since(start);
 }
 
 bool Trial::correct_everywhere() const {

@@ -65,6 +65,8 @@ class Trial {
       for (long i = 0; i < steps; ++i) step();
     });
   }
+  // For a part of a step that only prepares it.
+  void untimed(const std::function<void()>& part);
   void expect(bool condition) { correct_ = correct_ && condition; }
 
   bool correct_everywhere() const;
@@ -85,6 +87,7 @@ class Trial {
   const Suite& suite_;
   const Schedule& schedule_;
   std::vector<Batch> batches_;
+  double untimed_seconds_ = 0;
   bool correct_ = true;
 };
 

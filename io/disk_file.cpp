@@ -84,7 +84,7 @@ void DiskFile::open(int flags, unsigned permissions) {
 
 // Linux has closed the descriptor even if it was interrupted.
 void DiskFile::close() {
-  if (::close(fd_.release()) != 0 && errno != EINTR) fail_on_path(errno, "close", path_);
+  if (fd_ && ::close(fd_.release()) != 0 && errno != EINTR) fail_on_path(errno, "close", path_);
 }
 
 std::size_t DiskFile::read(std::int64_t offset, Bytes out) const {

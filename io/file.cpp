@@ -28,6 +28,13 @@ void File::on_first_rank(const std::function<void()>& step) {
 }
 
 void File::open(const Hints& hints) {
+  const std::exception_ptr failure = attempt([&] { open_everywhere(hints); });
+  if (!failure) return;
+  away([&] { attempt([&] { disk_.close(); }); });
+  std::rethrow_exception(failure);
+}
+
+void File::open_everywhere(const Hints& hints) {
   const int access = !mode_.writable ? O_RDONLY : mode_.readable ? O_RDWR : O_WRONLY;
   struct {
     Hints hints;

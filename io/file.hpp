@@ -74,6 +74,7 @@ class File {
   std::uint64_t pointer = 0;  // the individual one; like the shared one, a position in the view
 
  private:
+  void open_everywhere(const Hints& hints);
   void carry_out(Access& access);
   void finish_collectives();
   void finish_accesses();

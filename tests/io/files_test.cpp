@@ -126,6 +126,7 @@ TEST_F(Files, TellTheHintsInUse) {
 
 MPI_File heard_on;
 void hear(MPI_File* file, int*, ...) { heard_on = *file; }
+void forgive(MPI_File*, int* code, ...) { *code = MPI_SUCCESS; }
 
 TEST_F(Files, InheritTheHandlerOfTheNullFile) {
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
@@ -141,6 +142,10 @@ TEST_F(Files, InheritTheHandlerOfTheNullFile) {
   EXPECT_CLASS(MPI_File_seek(fh, -1, MPI_SEEK_CUR), MPI_ERR_ARG);
   EXPECT_EQ(heard_on, fh);
   EXPECT_EQ(MPI_File_f2c(MPI_File_c2f(fh)), fh);
+  MPI_File_create_errhandler(forgive, &handler);
+  MPI_File_set_errhandler(fh, handler);
+  MPI_Errhandler_free(&handler);
+  EXPECT_EQ(MPI_File_seek(fh, -1, MPI_SEEK_CUR), MPI_SUCCESS);
 }
 
 TEST_F(Files, RefuseViewsThatGoBackwards) {
@@ -222,6 +227,30 @@ TEST_F(Files, ReachFarThroughAHugeView) {
   MPI_File_read_at_all(fh, 0, in.data(), 4, MPI_INT, &status);
   EXPECT_EQ(count_in(status, MPI_INT), 3);
   EXPECT_EQ(in, (std::vector{rank, rank + 1, rank + 2, -1}));
+}
+
+// There are more runs of blocks than one round takes, and more scattered data than is staged at once.
+TEST_F(Files, TakeALongAccessInPieces) {
+  const int tiles = 80000 / ranks;
+  FileBytes out(6 * tiles), in(out.size());
+  for (std::size_t i = 0; i < out.size(); i += 2) out[i] = i % 251 + rank;
+  MPI_Datatype every_second = resized(MPI_BYTE, 2);
+  open();
+  set_view(0, MPI_BYTE, resized(indexed({1, 2}, {rank, ranks + 1 + 2 * rank}, MPI_BYTE), 3 * ranks + 1));
+  if (ranks > 1) {
+    MPI_File_write_at_all(fh, 0, out.data(), 3 * tiles, every_second, MPI_STATUS_IGNORE);
+    MPI_File_read_at_all(fh, 0, in.data(), 3 * tiles, every_second, MPI_STATUS_IGNORE);
+    EXPECT_TRUE(in == out);
+  }
+  set_view(0, MPI_BYTE, MPI_BYTE);
+  if (rank != 0) return;
+  constexpr int count = (1 << 20) + 99;
+  out.assign(2 * count, 0);
+  in.assign(out.size(), 0);
+  for (std::size_t i = 0; i < out.size(); i += 2) out[i] = i % 251;
+  MPI_File_write_at(fh, 0, out.data(), count, every_second, MPI_STATUS_IGNORE);
+  MPI_File_read_at(fh, 0, in.data(), count, every_second, MPI_STATUS_IGNORE);
+  EXPECT_TRUE(in == out);
 }
 
 TEST_F(Files, HoldStructsInExternal32) {

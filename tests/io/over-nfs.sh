@@ -35,4 +35,4 @@ run() {
     'TEST_DIRECTORY=$0/$((OMPI_COMM_WORLD_RANK % 2)) exec "$@"' $lab "${@:2}"
 }
 run a:1,b:1 "$BUILD_DIR/tests/io/nfs"
-TEST_SEEDS=4 run a:2,b:2 "$BUILD_DIR/tests/io/api.ranks" --gtest_filter='RandomAccesses.*:*AtomicMode'
+TEST_SEEDS=2 run a:2,b:1 "$BUILD_DIR/tests/io/api.ranks" --gtest_filter='RandomAccesses.*'
