@@ -5,6 +5,6 @@ mpi_api_sources += \
   api/mpi/leftovers.cpp api/mpi/leftovers.hpp api/mpi/message.cpp api/mpi/message.hpp api/mpi/numbers.hpp \
   api/mpi/old_names.cpp api/mpi/partitioned.cpp api/mpi/session.cpp api/mpi/session.hpp \
   api/mpi/probe.cpp api/mpi/request.cpp api/mpi/request.hpp api/mpi/state.hpp api/mpi/status.cpp \
-  api/mpi/status.hpp api/mpi/unsupported.hpp api/mpi/fortran_info.cpp
+  api/mpi/status.hpp api/mpi/fortran_info.cpp
 
 include api/mpi/tools/Makefile.inc

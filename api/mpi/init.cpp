@@ -10,6 +10,7 @@
 #include "api/mpi/buffered.hpp"
 #include "api/mpi/comm/comm.hpp"
 #include "api/mpi/datatype/types.hpp"
+#include "api/mpi/dynamic/dynamic.hpp"
 #include "api/mpi/entry.hpp"
 #include "api/mpi/leftovers.hpp"
 #include "api/mpi/request.hpp"
@@ -108,7 +109,7 @@ int initialize(int required, int* provided, CallName call = {}) {
   thread_level = required;
   if (provided) *provided = required;
   init_called = true;
-  return MPI_SUCCESS;
+  return guarded(meet_parents, call);
 }
 
 }  // namespace

@@ -1,2 +1,8 @@
-TESTS += tests/launcher/tree.sh
-EXTRA_DIST += tests/launcher/tree.sh
+check_PROGRAMS += tests/dynamic/dynamic-scenes
+tests_dynamic_dynamic_scenes_SOURCES = tests/dynamic/scenes.c
+tests_dynamic_dynamic_scenes_LDADD = libmpi_abi.la
+tests_dynamic_dynamic_scenes_LDFLAGS = $(test_ldflags)
+
+dynamic_test_scripts = tests/dynamic/connect.sh tests/dynamic/spawn.sh tests/launcher/tree.sh
+TESTS += $(dynamic_test_scripts)
+EXTRA_DIST += $(dynamic_test_scripts)

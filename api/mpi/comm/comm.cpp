@@ -1,6 +1,7 @@
 // What a program can ask of one communicator, and cache on it.
 #include "api/mpi/comm/comm.hpp"
 
+#include "api/mpi/dynamic/dynamic.hpp"
 #include "api/mpi/entry.hpp"
 
 namespace weft::mpi {
@@ -199,9 +200,8 @@ WEFT_MPI(Comm_compare, MPI_Comm comm1, MPI_Comm comm2, int* result) {
 WEFT_MPI(Comm_free, MPI_Comm* comm) { return free_comm(comm, Parting::alone); }
 WEFT_MPI(Comm_disconnect, MPI_Comm* comm) { return free_comm(comm, Parting::together); }
 
-// No Weft process has been spawned by another.
 WEFT_MPI(Comm_get_parent, MPI_Comm* parent) {
-  return guarded([&] { at("parent", parent) = MPI_COMM_NULL; });
+  return guarded([&] { at("parent", parent) = parent_comm(); });
 }
 
 WEFT_MPI(Comm_set_name, MPI_Comm comm, const char* comm_name) {

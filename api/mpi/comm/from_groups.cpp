@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "api/mpi/comm/create.hpp"
+#include "api/mpi/dynamic/dynamic.hpp"
 #include "api/mpi/entry.hpp"
 #include "api/mpi/errhandler.hpp"
 #include "api/mpi/message.hpp"
@@ -152,6 +153,21 @@ GroupSummary meet_leader(const Comm& local, MPI_Comm peer_comm, int remote_leade
   return {std::min(mine.context, theirs.context), theirs.size};
 }
 
+// The answer is the same in both groups.
+bool are_of_one_job(const Group& local, const std::vector<PeerName>& remote) {
+  const auto is_own = [](PeerName name) { return name.job() == process().job->peers().own_job(); };
+  return std::ranges::all_of(names_of(local), is_own) && std::ranges::all_of(remote, is_own);
+}
+
+std::string trade_with_leader(const Comm& bridge, int remote_leader, int tag, const std::string& mine) {
+  const PeerChannel channel(bridge, tag);
+  const Peer other = bridge.peers->peer(remote_leader);
+  std::string theirs(channel.trade(other, mine.size()), '\0');
+  channel.exchange(other, Buffer::of(mine.data(), mine.size()), other,
+                   Buffer::of(theirs.data(), theirs.size()));
+  return theirs;
+}
+
 // With no parent, errors go to the handler that the new communicator is to have.
 template <class Make>
 void create_without_parent(MPI_Group group, MPI_Errhandler errhandler, MPI_Info info, MPI_Comm* newcomm,
@@ -229,6 +245,12 @@ WEFT_MPI(Intercomm_create, MPI_Comm local_comm, int local_leader, MPI_Comm peer_
            "the local leader did not reach the remote one through peer_comm, remote_leader and tag");
     names.resize(summary.size);
     local.team().broadcast(buffer_of_names(names), local_leader);
+    if (!are_of_one_job(*local.group, names)) {
+      *newintercomm = add_comm(meet_group(local, local_leader, [&](const std::string& mine) {
+        return trade_with_leader(comm_of(peer_comm), remote_leader, tag, mine);
+      }));
+      return;
+    }
     std::vector<Peer> members;
     members.reserve(names.size());
     for (const PeerName name : names) members.push_back(process().job->peers().meet(name));
