@@ -23,7 +23,7 @@ class Out {
  public:
   Out(Foreign* given, Foreign (*out)(Own), Own before = unset<Own>())
       : given_(given), out_(out), before_(before), value_(before) {}
-  [[gnu::always_inline]] ~Out() {
+  ~Out() {
     if (value_ != before_) *given_ = out_(value_);
   }
   operator Own*() { return given_ ? &value_ : nullptr; }
@@ -35,8 +35,7 @@ class Out {
 };
 
 template <class Own, class Foreign>
-[[gnu::always_inline]] inline Out<Own, Foreign> in_out(Foreign* given, Own (*in)(Foreign),
-                                                       Foreign (*out)(Own)) {
+inline Out<Own, Foreign> in_out(Foreign* given, Own (*in)(Foreign), Foreign (*out)(Own)) {
   return {given, out, given ? in(*given) : unset<Own>()};
 }
 
@@ -66,20 +65,18 @@ class Room {
 
 template <class Own, class Foreign>
 struct InArray : Room<Own> {
-  [[gnu::always_inline]] InArray(const Foreign* given, MPI_Count count, Own (*in)(Foreign))
-      : Room<Own>(given, count) {
+  InArray(const Foreign* given, MPI_Count count, Own (*in)(Foreign)) : Room<Own>(given, count) {
     for (MPI_Count i = 0; i < this->count_; ++i) this->entries_[i] = in(given[i]);
   }
 };
 
 template <class Own, class Foreign>
 struct OutArray : Room<Own> {
-  [[gnu::always_inline]] OutArray(Foreign* given, MPI_Count count, Foreign (*out)(Own),
-                                  Own (*in)(Foreign) = nullptr)
+  OutArray(Foreign* given, MPI_Count count, Foreign (*out)(Own), Own (*in)(Foreign) = nullptr)
       : Room<Own>(given, count), given(given), out(out) {
     for (MPI_Count i = 0; i < this->count_; ++i) this->entries_[i] = in ? in(given[i]) : unset<Own>();
   }
-  [[gnu::always_inline]] ~OutArray() {
+  ~OutArray() {
     for (MPI_Count i = 0; i < this->count_; ++i) {
       if (this->entries_[i] != unset<Own>()) given[i] = out(this->entries_[i]);
     }

@@ -59,10 +59,12 @@ void call_operation(void* function, void* in, void* inout, MPI_Count count, MPI_
 }
 
 // The bits of a handle serve as an int too, on a little-endian machine.
-void call_error_handler(void* function, std::uintptr_t own, int code) {
+void call_error_handler(void* function, std::uintptr_t own, int& code) {
   Bits handle = handle_out(own);
-  code = error_out(code);
-  reinterpret_cast<void (*)(void*, int*, ...)>(function)(&handle, &code, "", nullptr);
+  const int given = error_out(code);
+  int left = given;
+  reinterpret_cast<void (*)(void*, int*, ...)>(function)(&handle, &left, "", nullptr);
+  if (left != given) code = error_in(left);
 }
 
 int query_request(void* callbacks, MPI_Status* own) {
@@ -106,7 +108,7 @@ void call_operation_x(void* callbacks, void* in, void* inout, MPI_Count count, M
                                                                 state_in(callbacks));
 }
 
-void call_error_handler_x(void* callbacks, std::uintptr_t own, int code) {
+void call_error_handler_x(void* callbacks, std::uintptr_t own, int& code) {
   using Function = void(Bits, int, void*);
   reinterpret_cast<Function*> (*static_cast<void**>(callbacks))(handle_out(own), error_out(code),
                                                                 state_in(callbacks));
@@ -115,7 +117,7 @@ void call_error_handler_x(void* callbacks, std::uintptr_t own, int code) {
 }  // namespace
 
 #define WEFT_KEYVAL_MAKER(name, Own, Copy, Delete)                                                           \
-  WEFT_CALLS(name)                                                                                           \
+  WEFT_CALLS(name);                                                                                          \
   int special::name(Copy* on_copy, Delete* on_delete, int* key, void* state) {                               \
     return weft_##name(on_copy ? copy_attribute<Own> : nullptr, on_delete ? delete_attribute<Own> : nullptr, \
                        key, kept({erased(on_copy), erased(on_delete), nullptr, state}));                     \
@@ -167,7 +169,7 @@ WEFT_FOREIGN(int, MPIX_Op_create_x, void* function, void* release, int commute, 
   return error_out(mpi::weft_create_op(closure, commute, Out(op, to_program<MPI_Op>), "PMPIX_Op_create_x"));
 }
 
-WEFT_CALLS(MPI_Grequest_start)
+WEFT_CALLS(MPI_Grequest_start);
 int special::MPI_Grequest_start(MPI_Grequest_query_function* on_query, MPI_Grequest_free_function* on_free,
                                 MPI_Grequest_cancel_function* on_cancel, void* state, MPI_Request* request) {
   auto* callbacks = new Callbacks{erased(on_query), erased(on_free), erased(on_cancel), state};
@@ -178,7 +180,7 @@ int special::MPI_Grequest_start(MPI_Grequest_query_function* on_query, MPI_Grequ
 }
 
 #define WEFT_DATAREP_MAKER(name, Conversion, Count)                                                 \
-  WEFT_CALLS(name)                                                                                  \
+  WEFT_CALLS(name);                                                                                 \
   int special::name(const char* datarep, Conversion* read, Conversion* write,                       \
                     MPI_Datarep_extent_function* extent, void* state) {                             \
     return weft_##name(datarep, read ? convert_data<0, Count> : nullptr,                            \

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from foreign import ABIS, OBJECT_BYTES, Abi, Value
+
 from table import CALLBACKS, CONSTANTS, HANDLES, KINDS, Function, Kind, Parameter
 
 SPECIAL = re.findall(
@@ -13,6 +14,12 @@ SPECIAL = re.findall(
 )
 # Kinds of pointer that have special values.
 POINTERS = {"buffer": "void*", "memory": "void*", "weight": "int*", "t_pvar": "MPI_T_pvar_handle"}
+# Values that are the same in every ABI, and worth a test in line.
+USUAL = {"rank": ">= 0", "tag": ">= 0", "error": "== 0"}
+# The calls that carry small messages. The others are compiled for size, which takes a third of the time.
+FAST = r"MPI_(I?[sS]end|I?[rR]ecv|Sendrecv|Wait.*|Test(all|any|some)?|Start|Iprobe|Put|Get|Allreduce|Bcast)"
+
+Pairs = list[tuple[int, int]]
 
 
 def c_value(value: Value) -> str:
@@ -52,49 +59,55 @@ def header(abi: Abi) -> Iterator[str]:
         yield "extern int *const MPI_UNWEIGHTED, *const MPI_WEIGHTS_EMPTY;"
         yield "extern const MPI_T_pvar_handle MPI_T_PVAR_ALL_HANDLES;"
     for function, _ in abi.functions():
-        yield f"{function.c_result} {function.name}({function.c_parameters}), P{function.name}({function.c_parameters});"
+        for name in (function.name, "P" + function.name):
+            yield f"{function.c_result} {name}({function.c_parameters});"
     yield "int MPIX_Op_create_x(void (*)(void*, void*, MPI_Count, MPI_Datatype, void*), void (*)(void*), int,"
     yield "    void*, MPI_Op*);"
     for scope in ("Comm", "File", "Session", "Win"):
-        yield f"int MPIX_{scope}_create_errhandler_x(void (*)(MPI_{scope}, int, void*), void (*)(void*), void*,"
-        yield "    MPI_Errhandler*);"
+        yield f"int MPIX_{scope}_create_errhandler_x(void (*)(MPI_{scope}, int, void*), void (*)(void*),"
+        yield "    void*, MPI_Errhandler*);"
     yield "#pragma GCC visibility pop\n#ifdef __cplusplus\n}\n#endif\n#endif"
 
 
-def switch(cases: list[tuple[int, int]], otherwise: str) -> str:
-    first = {key: result for key, result in reversed(cases)}
-    return f"switch (value) {{ {''.join(f'case {k}: return {v}; ' for k, v in first.items())}}} return {otherwise};"
+def convert_flags(pairs: Pairs) -> str:
+    known = " | ".join(f"(value & {given} ? {result} : 0)" for given, result in pairs)
+    return f"return {known} | (value & ~{sum(given for given, _ in pairs)} ? 1 << 30 : 0);"
+
+
+def convert_pointer(pairs: Pairs, c_type: str) -> str:
+    choices = "".join(f"value == ({c_type}){a} ? ({c_type}){b} : " for a, b in pairs if a != b)
+    return f"return {choices}value;"
+
+
+def convert_code(pairs: Pairs, otherwise: str) -> str:
+    """Where a value is given twice, its first result counts."""
+    cases = "".join(f"case {given}: return {result}; " for given, result in dict(reversed(pairs)).items())
+    return f"switch (value) {{ {cases}}} return {otherwise};"
 
 
 def conversions(abi: Abi, kind: Kind) -> Iterator[str]:
-    """KIND_in and KIND_out. A number that means something only to Weft must stay invalid."""
-    values = [v for v in abi.values if v.kind.name == ("buffer" if kind.name == "memory" else kind.name)]
+    """KIND_in and KIND_out."""
     name, c_type = kind.name, POINTERS.get(kind.name, kind.c_type)
+    values = [v for v in abi.values if v.kind.name == name.replace("memory", "buffer")]
     if kind.sort == "handle":
         null, foreign = values[0].name, foreign_type(kind)
         yield f"inline {c_type} {name}_in({foreign} value) {{ return handle_in(bits_of(value), {null}); }}"
-        yield f"inline {foreign} {name}_out({c_type} value) {{ return ({foreign})handle_out(bits_of(value)); }}"
+        yield f"inline {foreign} {name}_out({c_type} own) {{ return ({foreign})handle_out(bits_of(own)); }}"
         return
-    pairs = [(int(v.text, 0), CONSTANTS[v.name].value) for v in values if v.name in CONSTANTS]
-    if kind.sort == "flags":
-        for suffix, bits in (("in", pairs), ("out", [(own, other) for other, own in pairs])):
-            known = " | ".join(f"(value & {a} ? {b} : 0)" for a, b in bits)
-            unknown = f"(value & ~{sum(a for a, _ in bits)} ? 1 << 30 : 0)"
-            yield f"int {name}_{suffix}(int value) {{ return {known} | {unknown}; }}"
-    elif name in POINTERS:
-        for suffix, marks in (("in", pairs), ("out", [(own, other) for other, own in pairs])):
-            choice = "".join(f"value == ({c_type}){a} ? ({c_type}){b} : " for a, b in marks if a != b)
-            yield f"inline {c_type} {name}_{suffix}({c_type} value) {{ return {choice}value; }}"
-    else:
-        invalid = [(own, -(2**31) + 1) for _, own in pairs]
-        inward = switch(pairs + invalid, "added_code_in(value)" if name == "error" else "value")
-        outward = switch(
-            [(own, other) for other, own in pairs], "other_code_out(value)" if name == "error" else "value"
-        )
-        usual = {"rank": "value >= 0", "tag": "value >= 0", "error": "value == 0"}.get(name, "false")
-        for suffix, body in (("in", inward), ("out", outward)):
-            yield f"[[gnu::noinline]] {c_type} named_{name}_{suffix}({c_type} value) {{ {body} }}"
-            yield f"{c_type} {name}_{suffix}({c_type} value) {{ return {usual} ? value : named_{name}_{suffix}(value); }}"
+    inward = [(int(v.text, 0), CONSTANTS[v.name].value) for v in values if v.name in CONSTANTS]
+    for way, pairs in (("in", inward), ("out", [(own, other) for other, own in inward])):
+        if kind.sort == "flags":
+            body = convert_flags(pairs)
+        elif name in POINTERS:
+            body = convert_pointer(pairs, c_type)
+        else:
+            # A number that means something only to Weft must stay invalid.
+            invalid = [(own, 1 - 2**31) for _, own in pairs if way == "in"]
+            body = convert_code(pairs + invalid, f"other_code_{way}(value)" if name == "error" else "value")
+        if name in USUAL:
+            yield f"[[gnu::noinline]] static int named_{name}_{way}(int value) {{ {body} }}"
+            body = f"return value {USUAL[name]} ? value : named_{name}_{way}(value);"
+        yield f"{c_type} {name}_{way}({c_type} value) {{ {body} }}"
 
 
 def is_converted(kind: Kind) -> bool:
@@ -160,7 +173,7 @@ def entry(abi: Abi, function: Function, own_name: str) -> Iterator[str]:
         body = f"return copy_status({parameters[0].name}, {parameters[1].name});"
     else:
         if own_name not in SPECIAL:
-            yield f"WEFT_CALLS({own_name})"
+            yield f"WEFT_CALLS({own_name});"
         called = f"special::{own_name}" if own_name in SPECIAL else f"weft_{own_name}"
         body = f"{called}({', '.join(argument(abi, function, p) for p in parameters)})"
         body = f"return {body};" if result else f"return error_out({body});"
@@ -168,14 +181,15 @@ def entry(abi: Abi, function: Function, own_name: str) -> Iterator[str]:
             of_neighbours = str("eighbor" in own_name).lower()
             body = f"const auto lengths = mpi::weft_array_lengths(comm_in(comm), {of_neighbours});\n  {body}"
     declarations = ", ".join([declaration(p) for p in parameters] + ["..."] * function.variadic)
-    yield f"WEFT_FOREIGN({result_type}, {function.name}, {declarations}) {{\n  {body}\n}}"
+    speed = "WEFT_FAST" if re.fullmatch(FAST, function.name) else "WEFT_SMALL"
+    yield f"WEFT_FOREIGN_AS({speed}, {result_type}, {function.name}, {declarations}) {{\n  {body}\n}}"
 
 
 def layer(abi: Abi) -> Iterator[str]:
     yield '#include "api/abi/arguments.hpp"\n#include "api/abi/special.hpp"\nnamespace weft::abi {'
     handles = [v for v in abi.values if v.kind.sort == "handle"]
     for symbol, kind_name in {v.text: v.kind.name for v in handles if v.is_symbol}.items():
-        yield f"WEFT_VARIABLE(Bits[{OBJECT_BYTES[kind_name] // 8}], {symbol}, {{}})"
+        yield f"WEFT_VARIABLE(Bits[{OBJECT_BYTES[kind_name] // 8}], {symbol}, {{}});"
     for symbol in {v.text for v in abi.values if v.is_symbol and v.kind.sort == "callback"}:
         stands_for = (
             "copy_value" if "DUP" in symbol.upper() else "copy_nothing" if "COPY" in symbol else "do_nothing"

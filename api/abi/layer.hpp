@@ -12,18 +12,21 @@
 #include "api/mpi/foreign.hpp"
 
 // Opens the definition of PMPI_X and MPI_X, whose C names are taken by mpi.h.
-#define WEFT_FOREIGN(Result, name, ...)                                                                  \
-  [[gnu::visibility("default")]] Result entry_##name(__VA_ARGS__) asm("P" #name);                        \
-  [[gnu::visibility("default"), gnu::weak, gnu::alias("P" #name)]] Result alias_##name(__VA_ARGS__) asm( \
-      #name);                                                                                            \
+#define WEFT_FOREIGN_AS(speed, Result, name, ...)                                              \
+  [[gnu::visibility("default"), speed]] Result entry_##name(__VA_ARGS__) asm("P" #name);       \
+  [[gnu::visibility("default"), gnu::weak, gnu::alias("P" #name), speed]] Result alias_##name( \
+      __VA_ARGS__) asm(#name);                                                                 \
   Result entry_##name(__VA_ARGS__)
+#define WEFT_FAST gnu::flatten
+#define WEFT_SMALL gnu::cold
+#define WEFT_FOREIGN(...) WEFT_FOREIGN_AS(WEFT_SMALL, __VA_ARGS__)
 
 // Defines a variable, which the layer calls exported_NAME.
 #define WEFT_VARIABLE(Type, name, ...) \
-  [[gnu::visibility("default")]] std::type_identity_t<Type> exported_##name asm(#name) = __VA_ARGS__;
+  [[gnu::visibility("default")]] std::type_identity_t<Type> exported_##name asm(#name) = __VA_ARGS__
 
 // Declares Weft's own function by the name that no layer has.
-#define WEFT_CALLS(name) extern "C" [[gnu::visibility("default"), gnu::weak]] decltype(::P##name) weft_##name;
+#define WEFT_CALLS(name) extern "C" [[gnu::visibility("default")]] decltype(::P##name) weft_##name
 
 namespace weft::abi {
 
@@ -66,27 +69,33 @@ using Bits = std::uintptr_t;
 inline Bits bits_of(const void* handle) { return reinterpret_cast<Bits>(handle); }
 inline Bits bits_of(int handle) { return static_cast<std::uint32_t>(handle); }
 
-// A handle that the program has made is the same in every ABI: 32 bits, the top two of them set. Predefined
-// ones are looked up by their bits and by the null handle of their kind. Any others pass, for Weft to refuse.
+// A handle that the program has made is the same in every ABI: 32 bits, the top two of them set.
 inline bool is_made(Bits handle) { return handle >> 30 == 3; }
 
+// Weft's handles for the program's predefined ones, in an open hash table.
 class PredefinedHandles {
  public:
   static constexpr Bits count = 0x400;
 
-  static Bits key(Bits foreign, Bits null) { return foreign ^ null << 52; }
-
-  Bits find(Bits key, Bits otherwise) const {
-    for (Bits place = first_place(key);; place = (place + 1) % count) {
-      if (places_[place].key == key) [[likely]]
-        return places_[place].own;
-      if (places_[place].own == 0) return otherwise;
-    }
+  // `null` is Weft's null handle of the same kind. In MPICH a null message has the bits of a null request,
+  // and a null file has none.
+  static Bits key(Bits foreign, Bits null) {
+    const bool is_ambiguous = null == bits_of(MPI_MESSAGE_NULL) || null == bits_of(MPI_FILE_NULL);
+    return is_ambiguous ? foreign ^ null << 48 : foreign;
   }
-  void add(Bits key, Bits own) {
-    Bits place = first_place(key);
-    while (places_[place].own != 0) place = (place + 1) % count;
-    places_[place] = {key, own};
+
+  // What is not found passes: it has been made, or is for Weft to refuse.
+  Bits find(Bits key, Bits null, Bits otherwise) const {
+    const Bits place = first_place(key, null);
+    if (keys_[place] == key) [[likely]]
+      return own_[place];
+    return is_made(otherwise) ? otherwise : search(key, place, otherwise);
+  }
+  void add(Bits key, Bits null, Bits own) {
+    Bits place = first_place(key, null);
+    while (own_[place] != 0) place = (place + 1) % count;
+    keys_[place] = key;
+    own_[place] = own;
   }
 
   // By Weft's own handle.
@@ -97,18 +106,28 @@ class PredefinedHandles {
   } out[count];
 
  private:
-  static Bits first_place(Bits key) { return key * 0x9e3779b97f4a7c15 >> 54; }
+  // Open MPI's objects are at least 256 bytes apart.
+  static Bits first_place(Bits key, Bits null) {
+    return ((is_open_mpi ? key >> 8 : key) + 11 * null) % count;
+  }
 
-  struct {
-    Bits key, own;
-  } places_[count];
+  [[gnu::noinline]] Bits search(Bits key, Bits place, Bits otherwise) const {
+    for (; own_[place] != 0; place = (place + 1) % count) {
+      if (keys_[place] == key) return own_[place];
+    }
+    return otherwise;
+  }
+
+  Bits keys_[count];
+  std::uint16_t own_[count];
 };
 
 inline constinit PredefinedHandles predefined{};
 
 template <class Own>
 Own handle_in(Bits foreign, Own null) {
-  return (Own)(is_made(foreign) ? foreign : predefined.find(predefined.key(foreign, bits_of(null)), foreign));
+  if (std::is_same_v<Own, MPI_Request> && is_made(foreign)) return (Own)foreign;
+  return (Own)predefined.find(predefined.key(foreign, bits_of(null)), bits_of(null), foreign);
 }
 
 inline Bits handle_out(Bits own) {
@@ -120,7 +139,7 @@ int number_of_handle(Bits own);
 Bits handle_of_number(int number, const void* null);
 
 // Error codes that are no class of the standard's.
-int added_code_in(int code);
+int other_code_in(int code);
 int other_code_out(int code);
 
 // These are generated.

@@ -13,70 +13,70 @@
 namespace weft::abi {
 
 // clang-format off
-WEFT_CALLS(MPI_Attr_get) WEFT_CALLS(MPI_Comm_get_attr) WEFT_CALLS(MPI_Win_get_attr) WEFT_CALLS(MPI_Comm_rank)
-WEFT_CALLS(MPI_Comm_size) WEFT_CALLS(MPI_Comm_spawn) WEFT_CALLS(MPI_Comm_spawn_multiple) WEFT_CALLS(MPI_Comm_split_type)
-WEFT_CALLS(MPI_Info_create) WEFT_CALLS(MPI_Info_set) WEFT_CALLS(MPI_Info_free) WEFT_CALLS(MPI_Abi_get_version)
-WEFT_CALLS(MPI_Get_library_version) WEFT_CALLS(MPI_Type_get_contents) WEFT_CALLS(MPI_Type_get_contents_c)
-WEFT_CALLS(MPI_Type_get_envelope_c) WEFT_CALLS(MPI_Status_c2f) WEFT_CALLS(MPI_Request_get_status)
-    // clang-format on
+WEFT_CALLS(MPI_Attr_get); WEFT_CALLS(MPI_Comm_get_attr); WEFT_CALLS(MPI_Win_get_attr); WEFT_CALLS(MPI_Comm_rank);
+WEFT_CALLS(MPI_Comm_size); WEFT_CALLS(MPI_Comm_spawn); WEFT_CALLS(MPI_Comm_spawn_multiple); WEFT_CALLS(MPI_Comm_split_type);
+WEFT_CALLS(MPI_Info_create); WEFT_CALLS(MPI_Info_set); WEFT_CALLS(MPI_Info_free); WEFT_CALLS(MPI_Abi_get_version);
+WEFT_CALLS(MPI_Get_library_version); WEFT_CALLS(MPI_Type_get_contents); WEFT_CALLS(MPI_Type_get_contents_c);
+WEFT_CALLS(MPI_Type_get_envelope_c); WEFT_CALLS(MPI_Status_c2f); WEFT_CALLS(MPI_Request_get_status);
+// clang-format on
 
-    namespace {
-  // Open MPI's numbers in Fortran are small, and share the table with its addresses.
-  constexpr Bits number_mark = Bits{1} << 63;
+namespace {
+// Fortran's numbers share the table with C's handles.
+Bits number_key(int number, Bits null) { return bits_of(number) << 8 | null << 48 | Bits{1} << 63; }
 
-  [[gnu::constructor]] void start_layer() {
-    using enum BoundsRule;
-    const mpi::TypeRules rules{is_open_mpi ? aligned_pieces : padded_pieces,
-                               is_open_mpi ? aligned_pieces : pieces, default_darg, is_open_mpi};
-    mpi::weft_narrow_handles();
-    mpi::weft_follow_type_rules(&rules);
-    add_predefined_handles();
+[[gnu::constructor]] void start_layer() {
+  using enum BoundsRule;
+  const mpi::TypeRules rules{is_open_mpi ? aligned_pieces : padded_pieces,
+                             is_open_mpi ? aligned_pieces : pieces, default_darg, is_open_mpi};
+  mpi::weft_narrow_handles();
+  mpi::weft_follow_type_rules(&rules);
+  add_predefined_handles();
+}
+
+// A predefined attribute is the address of an int that must outlast the call, and some are small constants.
+int convert_attribute(int code, int key, void* attribute, const int* found) {
+  static constexpr int small[] = {-2, -1, 0, 1, 2, 3, 4};
+  static int last_used_code;
+  if (code != MPI_SUCCESS || !*found) return code;
+  const int*& value = *static_cast<const int**>(attribute);
+  if ((key == MPI_HOST || key == MPI_IO) && *value < 0) value = &small[2 + rank_out(*value)];
+  if (key == MPI_WIN_CREATE_FLAVOR) value = &small[2 + flavor_out(*value)];
+  if (key == MPI_WIN_MODEL) value = &small[2 + model_out(*value)];
+  if (key == MPI_LASTUSEDCODE) value = &(last_used_code = error_out(*value));
+  return code;
+}
+
+int convert_contents(int code, MPI_Datatype datatype, int* integers) {
+  if (code != MPI_SUCCESS) return code;
+  MPI_Count count = 0, other = 0;
+  int combiner = 0;
+  weft_MPI_Type_get_envelope_c(datatype, &count, &other, &other, &other, &combiner);
+  if (combiner != MPI_COMBINER_SUBARRAY && combiner != MPI_COMBINER_DARRAY) return code;
+  int* order = integers + count - 1;
+  *order = order_out(*order);
+  if (combiner == MPI_COMBINER_DARRAY) {
+    int* distributions = order - 3 * integers[2];
+    std::transform(distributions, distributions + integers[2], distributions, distribution_out);
   }
+  return code;
+}
 
-  // A predefined attribute is the address of an int that must outlast the call, and some are small constants.
-  int convert_attribute(int code, int key, void* attribute, const int* found) {
-    static constexpr int small[] = {-2, -1, 0, 1, 2, 3, 4};
-    static int last_used_code;
-    if (code != MPI_SUCCESS || !*found) return code;
-    const int*& value = *static_cast<const int**>(attribute);
-    if ((key == MPI_HOST || key == MPI_IO) && *value < 0) value = &small[2 + rank_out(*value)];
-    if (key == MPI_WIN_CREATE_FLAVOR) value = &small[2 + flavor_out(*value)];
-    if (key == MPI_WIN_MODEL) value = &small[2 + model_out(*value)];
-    if (key == MPI_LASTUSEDCODE) value = &(last_used_code = error_out(*value));
-    return code;
+// Success is 0 in every ABI.
+int convert_spawn_errors(int code, const int* counts, int programs, int root, MPI_Comm comm, int* codes) {
+  if (code != MPI_SUCCESS && codes && counts && is_root(root, comm)) {
+    const int count = std::accumulate(counts, counts + std::max(programs, 0), 0);
+    std::fill_n(codes, std::max(count, 0), error_out(code));
   }
-
-  int convert_contents(int code, MPI_Datatype datatype, int* integers) {
-    if (code != MPI_SUCCESS) return code;
-    MPI_Count count = 0, other = 0;
-    int combiner = 0;
-    weft_MPI_Type_get_envelope_c(datatype, &count, &other, &other, &other, &combiner);
-    if (combiner != MPI_COMBINER_SUBARRAY && combiner != MPI_COMBINER_DARRAY) return code;
-    int* order = integers + count - 1;
-    *order = order_out(*order);
-    if (combiner == MPI_COMBINER_DARRAY) {
-      int* distributions = order - 3 * integers[2];
-      std::transform(distributions, distributions + integers[2], distributions, distribution_out);
-    }
-    return code;
-  }
-
-  // Success is 0 in every ABI.
-  int convert_spawn_errors(int code, const int* counts, int programs, int root, MPI_Comm comm, int* codes) {
-    if (code != MPI_SUCCESS && codes && counts && is_root(root, comm)) {
-      const int count = std::accumulate(counts, counts + std::max(programs, 0), 0);
-      std::fill_n(codes, std::max(count, 0), error_out(code));
-    }
-    return code;
-  }
+  return code;
+}
 
 }  // namespace
 
 void add_handle(Bits own, Bits null, Bits foreign, int number) {
-  predefined.add(predefined.key(foreign, null), own);
+  predefined.add(predefined.key(foreign, null), null, own);
   if (predefined.out[own].known) return;
   predefined.out[own] = {foreign, number, true};
-  predefined.add(predefined.key(bits_of(number) | number_mark, null), own);
+  if (is_open_mpi) predefined.add(number_key(number, null), null, own);
 }
 
 int number_of_handle(Bits own) {
@@ -86,19 +86,21 @@ int number_of_handle(Bits own) {
 
 Bits handle_of_number(int number, const void* null) {
   const Bits bits = bits_of(number);
-  if (is_made(bits)) return bits;
-  return handle_out(
-      predefined.find(predefined.key(bits | number_mark, bits_of(null)), is_open_mpi ? 0 : bits));
+  if (!is_open_mpi || is_made(bits)) return bits;
+  return handle_out(predefined.find(number_key(number, bits_of(null)), bits_of(null), 0));
 }
 
 // Those that the program adds lie above its MPI_ERR_LASTCODE.
-int added_code_in(int code) {
-  return last_code > MPI_ERR_LASTCODE && code > last_code ? code - last_code + MPI_ERR_LASTCODE : code;
+int other_code_in(int code) {
+  return !is_open_mpi && code > last_code ? code - last_code + MPI_ERR_LASTCODE : code;
 }
 
+// Open MPI returns only classes, so its programs compare codes with them.
 int other_code_out(int code) {
-  const bool moved = last_code > MPI_ERR_LASTCODE && code > MPI_ERR_LASTCODE && code < last_code;
-  return moved ? code - MPI_ERR_LASTCODE + last_code : code;
+  if (!is_open_mpi)
+    return code > MPI_ERR_LASTCODE && code < 1 << 29 ? code - MPI_ERR_LASTCODE + last_code : code;
+  const int error_class = mpi::weft_class_of_code(code);
+  return error_class == code ? code : error_out(error_class);
 }
 
 // A status has one layout in C and in both of Fortran's bindings.
@@ -186,17 +188,17 @@ int special::MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info
 
 // The libraries for Fortran set these to their own.
 Status no_status, no_statuses;
-WEFT_VARIABLE(Status*, MPI_F_STATUS_IGNORE, &no_status)
-WEFT_VARIABLE(Status*, MPI_F_STATUSES_IGNORE, &no_statuses)
-WEFT_VARIABLE(Status*, MPI_F08_STATUS_IGNORE, &no_status)
-WEFT_VARIABLE(Status*, MPI_F08_STATUSES_IGNORE, &no_statuses)
+WEFT_VARIABLE(Status*, MPI_F_STATUS_IGNORE, &no_status);
+WEFT_VARIABLE(Status*, MPI_F_STATUSES_IGNORE, &no_statuses);
+WEFT_VARIABLE(Status*, MPI_F08_STATUS_IGNORE, &no_status);
+WEFT_VARIABLE(Status*, MPI_F08_STATUSES_IGNORE, &no_statuses);
 
 #ifdef WEFT_ABI_OPENMPI
 
 // Open MPI's own libmpi_cxx.so.40 binds these, for calls that are refused.
-WEFT_VARIABLE(int, ompi_errcode_intern_lastused, 0)
-WEFT_VARIABLE(Bits[32], ompi_errcodes_intern, {})
-WEFT_VARIABLE(Bits[32], ompi_registered_datareps, {})
+WEFT_VARIABLE(int, ompi_errcode_intern_lastused, 0);
+WEFT_VARIABLE(Bits[32], ompi_errcodes_intern, {});
+WEFT_VARIABLE(Bits[32], ompi_registered_datareps, {});
 
 WEFT_FOREIGN(int, OMPI_Affinity_str, int /*format*/, char* at_launch, char* now, char* on_host) {
   constexpr int room = 1024;
@@ -214,9 +216,9 @@ WEFT_FOREIGN(int, OMPI_Affinity_str, int /*format*/, char* at_launch, char* now,
 #else
 
 // These are variables in MPICH, so they can simply have Weft's values.
-WEFT_VARIABLE(int*, MPI_UNWEIGHTED, MPI_UNWEIGHTED)
-WEFT_VARIABLE(int*, MPI_WEIGHTS_EMPTY, MPI_WEIGHTS_EMPTY)
-WEFT_VARIABLE(MPI_T_pvar_handle, MPI_T_PVAR_ALL_HANDLES, MPI_T_PVAR_ALL_HANDLES)
+WEFT_VARIABLE(int*, MPI_UNWEIGHTED, MPI_UNWEIGHTED);
+WEFT_VARIABLE(int*, MPI_WEIGHTS_EMPTY, MPI_WEIGHTS_EMPTY);
+WEFT_VARIABLE(MPI_T_pvar_handle, MPI_T_PVAR_ALL_HANDLES, MPI_T_PVAR_ALL_HANDLES);
 
 WEFT_FOREIGN(int, MPIX_Comm_test_threadcomm, Handle comm, int* flag) {
   const int code = weft_MPI_Comm_size(handle_in(bits_of(comm), MPI_COMM_NULL), flag);

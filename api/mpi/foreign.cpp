@@ -42,7 +42,7 @@ int weft_create_op(OpClosure function, int commute, MPI_Op* op, const char* call
 int weft_create_errhandler(ScopeKind kind, ErrorClosure function, MPI_Errhandler* handler, const char* call) {
   const auto body = [&] {
     check_pointer("errhandler", handler);
-    *handler = add_errhandler(kind, [shared = share("errhandler_fn", function)](auto handle, int code) {
+    *handler = add_errhandler(kind, [shared = share("errhandler_fn", function)](auto handle, int& code) {
       shared->call(shared->state, handle, code);
     });
   };
@@ -57,6 +57,11 @@ int weft_refuse(MPI_Comm comm, const char* call) {
   if (Process::current() && !errors_are_fatal(scope))
     Process::current()->job->warn_once(format("%s: %s", call, cause));
   return report(MpiError(MPI_ERR_UNSUPPORTED_OPERATION, cause), scope, call);
+}
+
+int weft_class_of_code(int code) {
+  const AnytimeCall held("MPI_Error_class");
+  return class_of_own_code(code);
 }
 
 ArrayLengths weft_array_lengths(MPI_Comm comm, bool of_neighbours) {

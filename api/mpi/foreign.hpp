@@ -37,7 +37,7 @@ struct Closure {
   void (*release)(void* state);
 };
 using OpClosure = Closure<void(void* state, void* in, void* inout, MPI_Count count, MPI_Datatype datatype)>;
-using ErrorClosure = Closure<void(void* state, std::uintptr_t handle, int code)>;
+using ErrorClosure = Closure<void(void* state, std::uintptr_t handle, int& code)>;
 
 // How many entries the send and the receive arrays of a collective have.
 struct ArrayLengths {
@@ -56,6 +56,8 @@ int weft_create_op(OpClosure function, int commute, MPI_Op* op, const char* call
 int weft_create_errhandler(ScopeKind kind, ErrorClosure function, MPI_Errhandler* handler, const char* call);
 // Raises MPI_ERR_UNSUPPORTED_OPERATION.
 int weft_refuse(MPI_Comm comm, const char* call);
+// The class of a code that a call has returned, and any other number as it is.
+int weft_class_of_code(int code);
 // Both are 0 where the call itself will fail.
 ArrayLengths weft_array_lengths(MPI_Comm comm, bool of_neighbours);
 }

@@ -1,6 +1,6 @@
 TESTS += tests/abi/foreign.sh
 EXTRA_DIST += tests/abi/compare-with-peer tests/abi/empty_calls.c tests/abi/extensions.c tests/abi/extents.c \
-  tests/abi/foreign.sh tests/abi/shmem_tour.c tests/abi/tour.c
+  tests/abi/foreign.sh tests/abi/shmem_tour.c tests/abi/sum.F90 tests/abi/tour.c
 tests/abi/foreign.log: api/abi/mpich/mpi.h api/abi/openmpi/mpi.h
 
 # Each of the PEERS is the prefix of an installed MPICH or Open MPI.

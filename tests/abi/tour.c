@@ -224,8 +224,16 @@ static void errors(void) {
   MPI_Comm_create_errhandler(handle_error, &handler);
   MPI_Comm_set_errhandler(WORLD, handler);
   MPI_Errhandler_free(&handler);
-  int data[2] = {0}, sent[2] = {0}, added, found, *last;
-  CHECK(class_of(MPI_Bcast(data, 1, MPI_INT, size, WORLD)) == MPI_ERR_ROOT && handled_class == MPI_ERR_ROOT);
+  int data[2] = {0}, sent[2] = {0}, added, code, found, *last;
+  MPI_Bcast(data, 1, MPI_INT, size, WORLD);
+  CHECK(handled_class == MPI_ERR_ROOT);
+  MPI_Add_error_class(&added);
+  MPI_Add_error_code(added, &code);
+  MPI_Comm_get_attr(WORLD, MPI_LASTUSEDCODE, &last, &found);
+  MPI_Comm_call_errhandler(WORLD, code);
+  CHECK(added > MPI_ERR_LASTCODE && *last >= added && handled_class == added);
+
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
   /* Each of these is a rank with a meaning in some ABI. */
   for (int to = -4; to < 0; ++to)
     CHECK(class_of(MPI_Send(data, 1, MPI_INT, to, 0, WORLD)) ==
@@ -238,12 +246,6 @@ static void errors(void) {
   CHECK(class_of(MPI_Waitall(2, requests, statuses)) == MPI_ERR_IN_STATUS);
   CHECK(class_of(statuses[0].MPI_ERROR) == MPI_ERR_TRUNCATE);
   MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
-
-  MPI_Add_error_class(&added);
-  MPI_Comm_get_attr(WORLD, MPI_LASTUSEDCODE, &last, &found);
-  CHECK(added > MPI_ERR_LASTCODE && *last >= added);
-  MPI_Comm_call_errhandler(WORLD, added);
-  CHECK(handled_class == added);
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
