@@ -11,6 +11,9 @@ namespace {
 constexpr std::size_t step_bytes = 4 * MiB;
 // A freed block of this size gives its pages back.
 constexpr std::size_t discard_bytes = 128 * KiB;
+// As much as glibc keeps at most.
+constexpr std::size_t most_kept_bytes = 64 * MiB;
+constexpr std::size_t most_kept_blocks = 64;
 
 }  // namespace
 
@@ -49,6 +52,7 @@ bool Heap::grow(std::size_t size, std::size_t alignment) {
   std::unique_ptr<Segment> segment;
   try {
     segment = segments_->allocate(size, alignment, sharing_);
+    if (on_segment) on_segment(*segment, true);
   } catch (const Error&) {
     // Messages can still serve private memory, which needs no descriptor and is not a file.
     return false;
@@ -74,6 +78,7 @@ void Heap::release(std::byte* block) {
   if (!unused || total_bytes_ <= step_bytes) return;
   total_bytes_ -= chunk.bytes.size();
   memory_.withdraw(chunk.region);
+  if (on_segment) on_segment(*chunk.segment, false);
   chunks_.erase(place);
 }
 
@@ -110,6 +115,32 @@ std::shared_ptr<std::byte> Heap::map(Peer owner, const Share& share) {
     mappings_[key] = mapping;
   }
   return {mapping, mapping->data + share.offset};
+}
+
+void* Allocations::allocate(std::size_t size, std::size_t alignment) {
+  const auto kept = std::ranges::find_if(kept_, [&](const Allocation& one) {
+    return size <= one.size && one.size / 2 < size &&
+           reinterpret_cast<std::uintptr_t>(one.block.get()) % alignment == 0;
+  });
+  Allocation made =
+      kept == kept_.end() ? Allocation{heap_.allocate(size, alignment), size} : std::move(*kept);
+  if (kept != kept_.end()) {
+    kept_bytes_ -= made.size;
+    kept_.erase(kept);
+  }
+  void* base = made.block.get();
+  live_.emplace(base, std::move(made));
+  return base;
+}
+
+bool Allocations::free(void* base) {
+  const auto entry = live_.extract(base);
+  if (!entry || entry.mapped().size < discard_bytes || entry.mapped().size > most_kept_bytes)
+    return !entry.empty();
+  kept_bytes_ += kept_.emplace_front(std::move(entry.mapped())).size;
+  for (; kept_bytes_ > most_kept_bytes || kept_.size() > most_kept_blocks; kept_.pop_back())
+    kept_bytes_ -= kept_.back().size;
+  return true;
 }
 
 }  // namespace weft::osc

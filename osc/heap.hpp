@@ -2,6 +2,8 @@
 // cut from a few large segments, since each segment costs a descriptor here and a mapping in every peer.
 #pragma once
 
+#include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <tuple>
@@ -43,6 +45,9 @@ class Heap {
   // Null if it cannot be mapped.
   std::shared_ptr<std::byte> map(Peer owner, const Share& share);
 
+  // Hears of each segment after it is made, which it may refuse by throwing, and before it is destroyed.
+  std::function<void(const Segment&, bool made)> on_segment;
+
  private:
   struct Chunk {
     std::byte* end() const { return bytes.data() + bytes.size(); }
@@ -66,6 +71,28 @@ class Heap {
   std::unordered_map<std::byte*, Mapping> private_blocks_;
   std::map<std::tuple<Peer, std::uint64_t, std::uint64_t, std::uint64_t>, std::weak_ptr<PeerMapping>>
       mappings_;
+};
+
+// The blocks that the program has asked for. They need not be zeroed, so the latest large ones that it has
+// freed keep their pages for the next request.
+class Allocations {
+ public:
+  explicit Allocations(Heap& heap) : heap_(heap) {}
+
+  void* allocate(std::size_t size, std::size_t alignment);
+  // Returns false if there is no such block.
+  bool free(void* base);
+
+ private:
+  struct Allocation {
+    Heap::Block block;
+    std::size_t size;
+  };
+
+  Heap& heap_;
+  std::unordered_map<void*, Allocation> live_;
+  std::list<Allocation> kept_;  // the latest first
+  std::size_t kept_bytes_ = 0;
 };
 
 }  // namespace weft::osc

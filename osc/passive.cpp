@@ -1,6 +1,7 @@
 #include "osc/passive.hpp"
 
 #include <algorithm>
+#include <string_view>
 
 #include "runtime/text.hpp"
 
@@ -48,17 +49,26 @@ void PassiveSync::take_deferred() {
   if (own == deferred_.end()) return;
   const DeferredLock lock = *own;
   deferred_.erase(own);
-  if (lock.rank == DeferredLock::all_ranks) return lock.window->take_all();
+  if (lock.rank == DeferredLock::all_ranks) return lock.window->take_all(false);
   lock.window->targets_[lock.rank].channel.await_gate();
 }
 
-// One after another, as a program would that locks several ranks.
-void PassiveSync::take_all() {
-  for (Rank rank = 0; rank < targets_.storage().size() && epoch_.kind() == Epoch::Kind::lock_all; ++rank) {
+void PassiveSync::announce(Rank rank) {
+  rank == DeferredLock::all_ranks ? take_all(true) : void(targets_[rank].channel.try_gate());
+}
+
+// One after another, as a program would that locks several ranks: to hold a later lock while it waits for an
+// earlier one could block that one's holder.
+void PassiveSync::take_all(bool only_announces) {
+  const Group& group = *targets_.storage().group();
+  for (Rank rank = 0; rank < group.size() && epoch_.kind() == Epoch::Kind::lock_all; ++rank) {
+    if (only_announces && std::string_view(targets_.transport().route_name(group.peer(rank))) == "none")
+      continue;
     try {
       Target& target = targets_.meet(rank);
       join(target);
-      target.channel.await_gate();
+      if (!only_announces) target.channel.await_gate();
+      if (only_announces && !target.channel.try_gate()) return;
     } catch (const Error& error) {
       if (error.code() != Errc::peer_failed) throw;
     }

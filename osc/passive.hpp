@@ -3,7 +3,8 @@
 // A lock whose word is mapped is taken before lock() returns, and so are all of lock_all on one host. The
 // rest are *deferred*: lock() only asks, and the target holds back what follows until it can grant; lock_all
 // asks a rank when it is first touched. Programs avoid deadlock by taking locks in one order, so a thread's
-// deferred lock is taken in full before its next.
+// deferred lock is taken in full before its next. They also order them by messages, so before a thread
+// communicates, its deferred lock takes its place in the queue.
 #pragma once
 
 #include <vector>
@@ -32,6 +33,9 @@ class PassiveSync {
   // For finalization: gives up the locks that are still held.
   void unlock_any();
 
+  // Makes sure that a target has seen a deferred lock. For all ranks, that is those with a connection
+  // already.
+  void announce(Rank rank);
   // Opens a target of a lock_all epoch.
   void join(Target& target);
   // From now on the program may load and store this target's memory itself.
@@ -55,7 +59,7 @@ class PassiveSync {
   template <class Held>
   void await_mapped(const Target& target, Held&& held);
   void take_deferred();
-  void take_all();
+  void take_all(bool only_announces);
   void forget_deferred(Rank rank);
   void release(std::span<Target* const> targets, std::span<rma::Channel* const> channels);
 

@@ -1,5 +1,7 @@
 #include "osc/service.hpp"
 
+#include <algorithm>
+
 #include "osc/window.hpp"
 
 namespace weft::osc {
@@ -18,6 +20,12 @@ Service::Service(Transport& transport, RemoteMemory& memory, Segments* segments)
 void Service::signal(Peer to, const Signal& signal) {
   if (to == self()) return on_signal(to, bytes_of(signal));
   transport_.send(to, signal_kind, bytes_of(signal));
+}
+
+bool Service::announce_deferred_lock() {
+  const auto own = std::ranges::find(deferred_locks, std::this_thread::get_id(), &DeferredLock::thread);
+  if (own != deferred_locks.end() && !std::exchange(own->announced, true)) own->window->announce(own->rank);
+  return !std::ranges::all_of(deferred_locks, &DeferredLock::announced);
 }
 
 // Nobody waits for a signal to arrive, so the barrier that frees its window can overtake it.

@@ -25,6 +25,7 @@ class Service {
     std::thread::id thread;
     PassiveSync* window;
     Rank rank;
+    bool announced = false;
   };
 
   // With no `segments`, everything travels as messages.
@@ -41,6 +42,9 @@ class Service {
   void add(ContextId id, Window& window) { windows_[id] = &window; }
   void remove(ContextId id) { windows_.erase(id); }
   void signal(Peer to, const Signal& signal);
+
+  // Comes before the calling thread communicates. Returns whether another thread has yet to do the same.
+  bool announce_deferred_lock();
 
   std::vector<DeferredLock> deferred_locks;
 

@@ -53,6 +53,7 @@ class Storage {
   Control& control_of(Rank rank) const { return control_[rank - rank_]; }
 
   bool is_placed() const { return exposure_.has_value(); }
+  void withdraw() { exposure_.reset(); }
   Exposure& exposure() { return *exposure_; }
 
  private:

@@ -130,8 +130,12 @@ void Targets::on_failure(Rank lost) {
 void Targets::explain(Peer peer, const rma::Fault& fault) {
   const Rank rank = storage_.group()->rank_of(peer);
   if (fault.reason == rma::Fault::Reason::outside) fail_outside(rank, fault.offset, fault.bytes);
-  if (fault.reason == rma::Fault::Reason::withdrawn)
+  if (fault.reason == rma::Fault::Reason::withdrawn) {
+    // The target may have given the window up.
+    if (const Rank lost = storage_.exposure().locks().lost_member(); lost != Group::absent)
+      throw transport_.failure(storage_.group()->peer(lost));
     fail(Errc::out_of_range, "target rank %d has detached or freed the memory of %s", rank, name());
+  }
   if (fault.lost < 0 || fault.lost >= storage_.size())
     fail(Errc::protocol, "rank %d blames a stranger", rank);
   // The target may have heard first; every operation is to end with the same cause.

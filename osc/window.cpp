@@ -43,7 +43,7 @@ void Window::sync() {
 }
 
 void Window::on_signal(Peer from, const Signal& signal) {
-  if (!storage_.is_placed()) fail(Errc::protocol, "it used a window before all its ranks had made it");
+  if (!storage_.is_placed()) return;
   if (signal.event == Signal::Event::lock_released) return exposure().locks().grant_parked();
   if (signal.from < 0 || signal.from >= size() || group()->peer(signal.from) != from)
     fail(Errc::protocol, "a window got a signal from a rank that is not its member");

@@ -25,6 +25,9 @@ class Window {
 
   // Collective: once this has returned, the window may be destroyed.
   void close();
+  // Where close() has failed. Other ranks may still be using its memory, so it must be kept, but it serves
+  // nobody.
+  void abandon() { storage_.withdraw(); }
   // For finalization: completes all operations, and gives up the locks that are still held.
   void finish();
 

@@ -123,17 +123,17 @@ void Context::put_strided(void* dest, const void* source, const Strides& strides
     return memory_.wake_if_watched(footprint.start(dest), footprint.bytes, target.peer);
   }
   rma::Channel& channel = ledger_.to(target.peer);
-  const rma::Ticket before = channel.flush(rma::Where::origin);
+  rma::Ticket last = 0;
   for_each_piece(target.place.offset, strides, [&](const Run& run, std::ptrdiff_t first) {
     const std::byte* local = displaced(source, first * strides.local_stride_bytes);
     const rma::Place place{target.place.region, run.offset};
-    if (run.count == 1) return void(channel.put(place, {local, run.bytes}));
+    if (run.count == 1) return void(last = std::max(last, channel.put(place, {local, run.bytes})));
     std::array<std::byte, rma::max_piece_bytes> packed;
     copy_strided(packed.data(), run.bytes, local, strides.local_stride_bytes, run.count, run.bytes);
     const ConstBytes operand(packed.data(), run.count * run.bytes);
     channel.send({rma::Action::put, place, operand.size(), operand, {}, {&run, 1}});
   });
-  if (const rma::Ticket last = channel.flush(rma::Where::origin); last != before) channel.await(last);
+  channel.await(last);
   posted(channel, 0, Completion::at_return);
 }
 

@@ -42,13 +42,21 @@ template <class Done>
   return true;
 }
 
+// The first PE that has failed, or Peer::none. The peers of other jobs are no PEs.
+inline Peer lost_pe(const Transport& transport) {
+  for (const Peer peer : transport.failed_peers()) {
+    if (!transport.job().peers().is_guest(peer)) return peer;
+  }
+  return Peer::none;
+}
+
 // The second stage. Any PE might be the one to meet the condition, so it throws when any fails.
 template <class Done>
 void wait_until(Transport& transport, Done&& done, Peer awaited = Peer::none, Rest rest = Rest::light) {
   bool met = false;
-  transport.engine().wait([&] { return (met = done()) || transport.any_failed(); },
+  transport.engine().wait([&] { return (met = done()) || lost_pe(transport) != Peer::none; },
                           {.kind = WaitNote::Kind::memory, .peer = awaited}, rest);
-  if (!met) throw transport.failure(Peer::none);
+  if (!met) throw transport.failure(lost_pe(transport));
 }
 
 // An array of words, less those with a status other than zero, and what each is compared with.

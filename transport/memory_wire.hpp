@@ -73,7 +73,7 @@ struct Fault {
 };
 
 // A *piece* is a part of an operation whose runs and data fit one message.
-inline constexpr std::size_t max_piece_bytes = max_message_bytes - max_header_bytes;
+inline constexpr std::size_t max_piece_bytes = max_message_bytes - 64;
 inline constexpr std::size_t max_piece_runs = max_piece_bytes / sizeof(Run);
 static_assert(max_piece_runs <= UINT8_MAX);
 

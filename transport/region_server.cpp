@@ -22,7 +22,7 @@ void require_sound(bool sound) {
 
 RegionServer::RegionServer(Transport& transport) : transport_(transport) {
   transport.on_message<&RegionServer::on_request>(request_kind, *this);
-  transport.on_stream(request_kind, [this](Peer from, ConstBytes header, std::size_t size) {
+  transport.on_bulk(request_kind, [this](Peer from, ConstBytes header, std::size_t size) {
     return on_long_put(from, header, size);
   });
   transport.on_failure([this](Peer lost) {
@@ -134,7 +134,7 @@ void RegionServer::serve(Peer from, ConstBytes message) {
     case Action::long_get:
       if (const auto size = take<std::uint64_t>(message); is_inside(size)) {
         const Reply reply{origin.channel, true, false};
-        transport_.send_stream(from, reply_kind, bytes_of(reply), make_source(block, [](Errc) {}), size);
+        transport_.send_bulk(from, reply_kind, bytes_of(reply), make_source(block, [](Errc) {}), size);
       }
       return;
     case Action::update:

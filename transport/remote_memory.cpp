@@ -7,7 +7,7 @@ namespace weft {
 RemoteMemory::RemoteMemory(Transport& transport, Segments* segments)
     : transport_(transport), server_(transport), segments_(segments) {
   transport.on_message<&RemoteMemory::on_reply>(rma::reply_kind, *this);
-  transport.on_stream(rma::reply_kind, [this](Peer from, ConstBytes header, std::size_t size) {
+  transport.on_bulk(rma::reply_kind, [this](Peer from, ConstBytes header, std::size_t size) {
     return on_long_answer(from, header, size);
   });
   transport.on_failure([this](Peer lost) { on_failure(lost); });

@@ -4,18 +4,17 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
+#include "api/fork_copy.hpp"
+#include "runtime/job/settings.hpp"
 #include "runtime/system.hpp"
 
 namespace weft::shmem {
@@ -28,15 +27,6 @@ struct Executable {
   bool contiguous = true;             // the large code models put constants between variables
   std::uint64_t identity = 0;
 };
-
-struct SharedPages {
-  Bytes variables;
-  int memfd = -1;
-  ino_t inode = 0;
-};
-
-constinit SharedPages shared_pages;
-constinit thread_local void* fork_snapshot = nullptr;
 
 std::span<const ElfW(Phdr)> headers_of(const dl_phdr_info& object) {
   return {object.dlpi_phdr, object.dlpi_phnum};
@@ -115,11 +105,10 @@ bool program_uses_openshmem() {
   return dl_iterate_phdr(names_an_initializer, nullptr) != 0;
 }
 
-// Reads or writes a range of the file, at the same offset of `memory`.
-bool transfer(long system_call, int file, void* memory, std::size_t begin, std::size_t end) {
+// Writes a range of the file from the same offset of `memory`.
+bool write_pages(int file, const std::byte* memory, std::size_t begin, std::size_t end) {
   while (begin < end) {
-    const long moved =
-        syscall(system_call, file, static_cast<std::byte*>(memory) + begin, end - begin, begin);
+    const long moved = syscall(SYS_pwrite64, file, memory + begin, end - begin, begin);
     if (moved <= 0) return false;
     begin += moved;
   }
@@ -138,58 +127,25 @@ bool copy_touched_pages(const Executable& executable, const Fd& page_map, int me
     const long bytes = static_cast<long>(count * sizeof entries[0]);
     if (syscall(SYS_pread64, page_map.get(), entries.data(), bytes, position) != bytes) return false;
     for (std::size_t index = 0; index < count; ++index, offset += page) {
-      if ((entries[index] & present_or_swapped) != 0 &&
-          !transfer(SYS_pwrite64, memfd, base, offset, offset + page))
+      if ((entries[index] & present_or_swapped) != 0 && !write_pages(memfd, base, offset, offset + page))
         return false;
     }
   }
   return true;
 }
 
-// A program may close descriptors that it does not know.
-int shared_pages_memfd() {
-  struct stat status {};
-  const bool same = fstat(shared_pages.memfd, &status) == 0 && status.st_ino == shared_pages.inode;
-  return same ? shared_pages.memfd : -1;
-}
-
-// Reading a hole through the mapping would fill it, so the file is asked where its data lies.
-void snapshot_before_fork() {
-  const Bytes variables = shared_pages.variables;
-  if (variables.empty()) return;
-  fork_snapshot = mmap(nullptr, variables.size(), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (fork_snapshot == MAP_FAILED) return;
-  const int memfd = shared_pages_memfd();
-  if (memfd < 0) std::memcpy(fork_snapshot, variables.data(), variables.size());
-  for (off_t end = 0, begin = 0; (begin = lseek(memfd, end, SEEK_DATA)) >= 0;) {
-    end = lseek(memfd, begin, SEEK_HOLE);
-    transfer(SYS_pread64, memfd, fork_snapshot, begin, end);
+// A setting that cannot be read is reported when the library is initialized.
+bool may_share() {
+  try {
+    return read_settings(environ, [](const std::string&) {}).share_static_data;
+  } catch (const Error&) {
+    return false;
   }
-}
-
-void drop_snapshot_in_parent() {
-  if (fork_snapshot && fork_snapshot != MAP_FAILED) munmap(fork_snapshot, shared_pages.variables.size());
-  fork_snapshot = nullptr;
-}
-
-void install_snapshot_in_child() {
-  const Bytes variables = shared_pages.variables;
-  if (variables.empty()) return;
-  if (fork_snapshot == MAP_FAILED || syscall(SYS_mremap, fork_snapshot, variables.size(), variables.size(),
-                                             MREMAP_MAYMOVE | MREMAP_FIXED, variables.data()) == -1) {
-    dprintf(STDERR_FILENO,
-            "weft: error: fork: no room for the child's copy of the static data; raise ulimit -v\n");
-    _exit(EXIT_FAILURE);
-  }
-  const Fd unused(shared_pages_memfd());
-  shared_pages = {};
-  fork_snapshot = nullptr;
 }
 
 // Where this gives up, other PEs reach the variables by messages.
 [[gnu::constructor]] void share_static_data() {
-  if (!is_single_threaded() || !std::getenv("PMIX_RANK") || !program_uses_openshmem()) return;
+  if (!is_single_threaded() || !std::getenv("PMIX_RANK") || !program_uses_openshmem() || !may_share()) return;
   const Executable executable = find_executable();
   const Bytes variables = executable.variables;
   rlimit file_limit{};
@@ -197,26 +153,25 @@ void install_snapshot_in_child() {
   if (variables.empty() || !executable.contiguous || variables.size() > file_limit.rlim_cur) return;
 
   Fd memfd(memfd_create("weft-static-data", MFD_CLOEXEC));
-  struct stat status {};
-  if (fstat(memfd.get(), &status) != 0 || ftruncate(memfd.get(), static_cast<off_t>(variables.size())) != 0)
+  if (ftruncate(memfd.get(), static_cast<off_t>(variables.size())) != 0 ||
+      !copy_at_fork(variables, memfd.get(), 0))
     return;
-  if (pthread_atfork(snapshot_before_fork, drop_snapshot_in_parent, install_snapshot_in_child) != 0) return;
   const Fd page_map(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
   // From here until the pages are in place, nothing may change a variable.
   if (!copy_touched_pages(executable, page_map, memfd.get()) ||
-      !transfer(SYS_pwrite64, memfd.get(), variables.data(), 0, executable.file_backed_bytes))
-    return;
-  if (syscall(SYS_mmap, variables.data(), variables.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+      !write_pages(memfd.get(), variables.data(), 0, executable.file_backed_bytes) ||
+      syscall(SYS_mmap, variables.data(), variables.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
               memfd.get(), off_t{0}) == -1)
-    return;
-  shared_pages = {variables, memfd.release(), status.st_ino};
+    return stop_copying_at_fork(variables.data());
+  memfd.release();
 }
 
 }  // namespace
 
 spml::StaticData static_data() {
   const Executable executable = find_executable();
-  return {executable.variables, executable.constants, shared_pages_memfd(), executable.identity};
+  return {executable.variables, executable.constants, file_behind(executable.variables.data()),
+          executable.identity};
 }
 
 }  // namespace weft::shmem

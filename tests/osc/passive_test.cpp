@@ -80,6 +80,45 @@ TEST(PassiveTarget, ALockOnTheOwnWindowIsHeldWhenTheCallReturns) {
   });
 }
 
+// Every rank locks the outer window before the inner one.
+TEST(PassiveTarget, LockAllKeepsItsPlaceInTheOrderOfLocks) {
+  const TestWindow inner(WindowKind::allocated, 8);
+  for_each_kind(8, [&](TestWindow& outer) {
+    const int last = outer.size - 1;
+    for (int turn = 0; turn < 20; ++turn) {
+      const bool all = outer.rank == 0;
+      all ? MPI_Win_lock_all(0, outer.win) : MPI_Win_lock(MPI_LOCK_EXCLUSIVE, last, 0, outer.win);
+      sched_yield();
+      MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, inner.win);
+      EXPECT_EQ(read_cell(outer, last, 0), 0);
+      MPI_Win_unlock(0, inner.win);
+      all ? MPI_Win_unlock_all(outer.win) : MPI_Win_unlock(last, outer.win);
+    }
+  });
+}
+
+// Rank 1 asks for the lock only after it has heard that rank 0 has it.
+TEST(PassiveTarget, ALockIsNotOvertakenByARankThatHearsOfIt) {
+  for (const bool all : {false, true}) {
+    for_each_kind(8, [&](TestWindow& w) {
+      const int target = all ? 1 : w.size - 1;
+      if (w.size == 1) return;
+      if (w.rank == 0) {
+        MPI_Ssend(nullptr, 0, MPI_INT, 1, 0, w.comm);
+        all ? MPI_Win_lock_all(0, w.win) : MPI_Win_lock(MPI_LOCK_SHARED, target, 0, w.win);
+        MPI_Ssend(nullptr, 0, MPI_INT, 1, 0, w.comm);
+        MPI_Put(&one, 1, MPI_LONG, target, w.at(target), 1, MPI_LONG, w.win);
+        all ? MPI_Win_unlock_all(w.win) : MPI_Win_unlock(target, w.win);
+      } else if (w.rank == 1) {
+        for (int word = 0; word < 2; ++word) MPI_Recv(nullptr, 0, MPI_INT, 0, 0, w.comm, MPI_STATUS_IGNORE);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, w.win);
+        EXPECT_EQ(read_cell(w, target, 0), 1);
+        MPI_Win_unlock(target, w.win);
+      }
+    });
+  }
+}
+
 TEST(Contention, WritersExcludeEveryoneAndNobodyStarves) {
   constexpr int writes = 5;
   for_each_kind(16, [](TestWindow& w) {
@@ -117,7 +156,7 @@ void add_from_everywhere(TestWindow& w, MPI_Datatype type, MPI_Aint offset) {
   std::vector<T> values(count);
   for (int turn = 0; turn < 2 * half; ++turn) {
     MPI_Accumulate(ones.data(), count, type, 0, w.at(0, offset), count, type, MPI_SUM, w.win);
-    // The first single update changes how arrays are updated, while others are under way.
+    // The first single update changes how a part of the array is updated, while others are under way.
     if (turn < half) continue;
     MPI_Accumulate(ones.data(), 1, type, 0, w.at(0, offset + sizeof(T)), 1, type, MPI_SUM, w.win);
   }

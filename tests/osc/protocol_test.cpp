@@ -172,6 +172,59 @@ TEST(WindowLocks, TakenInOneOrderNeverDeadlock) {
   }
 }
 
+// Rank 0 locks all of one window and then its own part of another. Rank 1 locks in the same order.
+TEST(WindowLocks, ADeferredLockAllIsTakenBeforeTheNextLock) {
+  for (const std::uint64_t seed : seeds(20)) {
+    WindowSim sim({.ranks = 3, .seed = seed}, Flavour::created, 1);
+    int ended = 0;
+    sim.each([&](SimRank& me, SimWindow& mine) {
+      auto& inner = me.make<osc::Window>(mine.service, mine.team, me.world, osc::Layout{Flavour::allocated});
+      osc::PassiveSync& outer = mine.window.passive();
+      for (int turn = 0; turn < 4 && me.rank != 2; ++turn, ++ended) {
+        me.rank == 0 ? outer.lock_all(false) : outer.lock(1, LockMode::exclusive, false);
+        serve_for(me, static_cast<int>(sim.random(20)));
+        inner.passive().lock(0, LockMode::exclusive, false);
+        hold(mine, 1);
+        inner.passive().unlock(0);
+        me.rank == 0 ? outer.unlock_all() : outer.unlock(1);
+      }
+    });
+    EXPECT_EQ(ended, 8);
+  }
+}
+
+TEST(WindowFailure, ADeathFailsOnlyTheWindowsThatContainTheRank) {
+  for (const std::uint64_t seed : seeds(10)) {
+    WindowSim sim({.ranks = 3, .seed = seed}, Flavour::created, 1);
+    sim.each([&](SimRank& me, SimWindow& all) {
+      if (me.rank == 2) {
+        all.window.passive().lock(0, LockMode::exclusive, false);
+        hold(all, 0);
+        sim.kill(2, 200);
+        return me.engine.wait([] { return false; });
+      }
+      const Ref<const Group> two = make_ref<Group>(Peer{0}, 1, 2);
+      auto& team = me.make<coll::Team>(all.collectives, two, me.rank, mpi_self_context);
+      auto& pair =
+          me.make<osc::Window>(all.service, team, two, osc::Layout{.flavour = Flavour::allocated, .size = 8});
+      const auto word = Datatype::basic(Element::int64);
+      const std::int64_t one = 1;
+      for (int after = 0; after < 3; after += me.transport.failed(Peer{2})) {
+        pair.passive().lock(0, LockMode::exclusive, false);
+        pair.perform({{Action::put}, 0, 0, word.get(), 1, 8, Buffer::of(&one, 8)});
+        pair.passive().unlock(0);
+        serve_for(me, 1);
+      }
+      pair.close();
+      const auto use_the_orphaned_lock = [&] {
+        all.window.passive().lock(0, LockMode::shared, false);
+        hold(all, 0);
+      };
+      EXPECT_THROW(use_the_orphaned_lock(), Error);
+    });
+  }
+}
+
 TEST(WindowWire, NonsenseFailsItsSenderAndTouchesNothing) {
   using Wire = rma::Action;
   const osc::Operation sum{Action::accumulate, Op::sum, Element::int64};

@@ -36,13 +36,13 @@ struct Cells {
 
 // Its memory is an array of 64-bit cells.
 struct SimWindow {
-  SimWindow(SimRank& me, Flavour flavour, std::size_t cell_count)
+  SimWindow(SimRank& me, Flavour flavour, std::size_t cell_count, const Ref<const Group>& group)
       : collectives(me.pml, nullptr),
-        team(collectives, me.world, me.rank, mpi_world_context),
+        team(collectives, group, me.rank, mpi_world_context),
         service(me.transport, me.memory, nullptr),
         own_cells(cell_count),
         window(
-            service, team, me.world,
+            service, team, group,
             {.flavour = flavour,
              .base = flavour == Flavour::created ? reinterpret_cast<std::byte*>(own_cells.data()) : nullptr,
              .size = flavour == Flavour::dynamic ? 0 : 8 * cell_count}),
@@ -88,7 +88,7 @@ class WindowSim : public Sim {
  public:
   WindowSim(const Options& options, Flavour flavour, std::size_t cell_count)
       : Sim(options), windows(options.ranks) {
-    run([&](SimRank& me) { windows[me.rank] = &me.make<SimWindow>(me, flavour, cell_count); });
+    run([&](SimRank& me) { windows[me.rank] = &me.make<SimWindow>(me, flavour, cell_count, me.world); });
   }
 
   void each(const std::function<void(SimRank&, SimWindow&)>& body) {

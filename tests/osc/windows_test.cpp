@@ -1,4 +1,7 @@
 // The shapes and properties of windows, and what they do with bad input.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "tests/osc/test_window.hpp"
 
 namespace weft::test {
@@ -48,6 +51,66 @@ TEST(WindowShape, SizesAndUnitsMayDifferAndBeZero) {
   MPI_Win_fence(0, win);
   for (int origin = 0; origin < rank; ++origin) EXPECT_EQ(memory[origin * (rank + 1)], origin + 1);
   MPI_Win_free(&win);
+}
+
+TEST(WindowShape, AQueryOfNoRankGivesTheLowestPartOrNothing) {
+  for (const WindowKind kind : {WindowKind::over_malloc, WindowKind::allocated}) {
+    const TestWindow w(kind, sizeof(int));
+    *w.as<int>() = 100 + w.rank;
+    MPI_Win_fence(0, w.win);
+    MPI_Aint bytes = 0;
+    int unit = 0;
+    int* there = nullptr;
+    MPI_Win_shared_query(w.win, MPI_PROC_NULL, &bytes, &unit, &there);
+    EXPECT_EQ(bytes == 0 ? 100 : *there, 100);
+    EXPECT_TRUE(w.rank != 0 || bytes != 0);
+  }
+}
+
+TEST(WindowMemory, AFreedBlockIsReusedOnlyWhereItFitsAndWindowsStillStartAsZeros) {
+  constexpr int bytes = 1 << 20;
+  char* first = nullptr;
+  char* larger = nullptr;
+  char* again = nullptr;
+  MPI_Alloc_mem(bytes, MPI_INFO_NULL, &first);
+  std::memset(first, 1, bytes);
+  MPI_Free_mem(first);
+  MPI_Alloc_mem(bytes + 1, MPI_INFO_NULL, &larger);
+  char* zeros = nullptr;
+  MPI_Win win;
+  MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &zeros, &win);
+  MPI_Alloc_mem(bytes - 1, MPI_INFO_NULL, &again);
+  EXPECT_NE(larger, first);
+  EXPECT_EQ(again, first);
+  EXPECT_EQ(std::count(zeros, zeros + bytes, 0), bytes);
+  MPI_Win_free(&win);
+  for (char* block : {larger, again}) MPI_Free_mem(block);
+}
+
+TEST(WindowMemory, AForkedChildHasACopyOfItsOwn) {
+  for (const WindowKind kind : {WindowKind::over_alloc_mem, WindowKind::allocated}) {
+    for (const std::size_t bytes : {1, 9 << 20}) {
+      const TestWindow w(kind, bytes);
+      volatile char& last = w.as<char>()[bytes - 1];
+      last = 1;
+      int changed[2];
+      ASSERT_EQ(pipe(changed), 0);
+      const pid_t child = fork();
+      char word = 0;
+      if (child == 0) {
+        const bool inherited = read(changed[0], &word, 1) == 1 && last == 1;
+        last = 3;
+        _exit(inherited ? 0 : 1);
+      }
+      last = 2;
+      EXPECT_EQ(write(changed[1], &word, 1), 1);
+      int status = -1;
+      waitpid(child, &status, 0);
+      EXPECT_EQ(status, 0);
+      EXPECT_EQ(last, 2);
+      for (const int end : changed) close(end);
+    }
+  }
 }
 
 TEST(WindowShape, SharedPartsAreContiguousUnlessTheyNeedNotBe) {

@@ -57,6 +57,8 @@ expect 0 PASSED -launcher fork -H a:2,b:2 "$BUILD_DIR/tests/shmem/api.ranks"
 expect 0 PASSED -n 2 --profile "$output.html" "$BUILD_DIR/tests/shmem/api.ranks"
 grep -q shmem_long_atomic_set "$output.html" || complain "the profile leaves out calls on mapped memory"
 
+WEFT_SHARE_STATIC_DATA=0 expect 0 'PE 0: static data .* on private pages' -n 2 -x SHMEM_DEBUG=1 "$program" fence
+WEFT_SHARE_STATIC_DATA=maybe expect 1 'WEFT_SHARE_STATIC_DATA.*maybe' -n 2 "$program" fence
 expect 0 '' -n 1 "$program" threading 3 : -n 2 "$program" threading 0
 
 for status in 0 7; do

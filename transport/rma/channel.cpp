@@ -94,7 +94,7 @@ Ticket Channel::post_question(const Piece& piece, Landing&& landing, std::size_t
 // Bounds the copies that a channel causes at both ends. Neither wait is for anything that is posted later.
 void Channel::pace(std::size_t kept_bytes) {
   if (transport_.congested(peer_)) [[unlikely]]
-    block([&] { return !transport_.congested(peer_); });
+    block([&, mark = transport_.mark(peer_)] { return transport_.passed(peer_, mark); });
   if ((kept_bytes_ += kept_bytes) < (is_gated() ? gated_checkpoint_bytes : checkpoint_bytes)) [[likely]]
     return;
   kept_bytes_ = 0;
@@ -123,7 +123,7 @@ std::optional<Ticket> Channel::try_direct(const DirectAccess& access) {
   if (!link.reaches_memory) [[likely]]
     return std::nullopt;
   const bool writes = access.type == DirectAccess::Type::put;
-  const bool is_copied = writes && access.size <= 0;
+  const bool is_copied = writes && access.size <= link.copied_put_bytes;
   if ((writes && !is_copied && access.size <= max_piece_bytes) || may_be_held() ||
       transport_.congested(peer_) || !link.post_direct(access))
     return std::nullopt;
@@ -157,8 +157,8 @@ Ticket Channel::put(const Place& to, ConstBytes data) {
   unproven_ = true;
   written_.reset();
   const auto sent = [&memory = ledger_.memory(), id = id_, ticket](Errc) { memory.finish(id, ticket); };
-  transport_.send_stream(peer_, request_kind, bytes_of(Request{to.region, to.offset, id_, 0, 0, Action::put}),
-                         make_source(data.data(), sent), data.size());
+  transport_.send_bulk(peer_, request_kind, bytes_of(Request{to.region, to.offset, id_, 0, 0, Action::put}),
+                       make_source(data.data(), sent), data.size());
   pace(bookkeeping_bytes);
   return ticket;
 }
@@ -219,6 +219,17 @@ bool Channel::await_gate() {
   const Ticket gate = gate_;
   if (asked_ < gate) post_question({Action::flush}, {}, 0, Urgency::now);
   block([&] { return answered_ >= gate; });
+  return proven_ >= gate;
+}
+
+// What the target does not hold back, it has answered before a later question of another channel.
+bool Channel::try_gate() {
+  const Ticket gate = gate_;
+  if (proven_ >= gate) return true;
+  if (asked_ < gate) post_question({Action::flush}, {}, 0, Urgency::soon);
+  Ledger other(ledger_.memory(), ledger_.note(peer_));
+  Channel& beside = other.to(peer_);
+  beside.await(beside.ask({Action::flush}, {}));
   return proven_ >= gate;
 }
 

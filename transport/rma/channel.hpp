@@ -90,12 +90,14 @@ class Channel {
       check(ticket);
   }
 
-  // The next three throw nothing: report() does.
+  // The next five throw nothing: report() does.
   // Begins a flush. What was posted before it, and nothing later, is complete once await() returns for this.
   Ticket flush(Where where);
   void await(Ticket flush);
   // Waits until the gate as it stands is open, or the lock was refused. Returns which.
   bool await_gate();
+  // Waits only until the target has seen all that was posted. Returns whether the gate is open by then.
+  bool try_gate();
   // Waits for the gets that may read the target's memory after later requests have been applied.
   void await_reads() { await(last_read_); }
   // Throws the peer's failure, or the first fault since the last report.

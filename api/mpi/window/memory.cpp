@@ -2,15 +2,26 @@
 #include <bit>
 #include <charconv>
 
+#include "api/fork_copy.hpp"
 #include "api/mpi/comm/comm.hpp"
 #include "api/mpi/window/window.hpp"
 
 namespace weft::mpi {
 namespace {
 
+void follow_segment(const Segment& segment, bool made) {
+  if (!made) return stop_copying_at_fork(segment.data());
+  if (segment.descriptor() >= 0 &&
+      !copy_at_fork({segment.data(), segment.size()}, segment.descriptor(), segment.file_offset()))
+    weft::fail(Errc::no_memory, "cannot keep shareable memory from a forked child");
+}
+
 struct OneSided {
+  OneSided() { service.heap().on_segment = follow_segment; }
+
   osc::Service service{process().transport, process().memory, &process().segments};
-  std::unordered_map<void*, osc::Heap::Block> allocations;
+  osc::Allocations allocations{service.heap()};
+  std::vector<Ref<Window>> abandoned;
   int windows_made = 0;
 };
 
@@ -112,19 +123,24 @@ osc::View view_of(osc::Window& window, int rank) {
 
 }  // namespace
 
+void watch_deferred_locks() {
+  if (one_sided().service.deferred_locks.empty()) return;
+  announce_locks = [] {
+    if (!one_sided().service.announce_deferred_lock()) announce_locks = nullptr;
+  };
+}
+
 WEFT_MPI(Alloc_mem, MPI_Aint size, MPI_Info info, void* baseptr) {
   return guarded([&] {
     check_range(MPI_ERR_SIZE, "size", size, 0);
     check_pointer("baseptr", baseptr);
-    osc::Heap::Block block = one_sided().service.heap().allocate(size, alignment_in(hints_of(info)));
-    void* base = *static_cast<void**>(baseptr) = block.get();
-    one_sided().allocations.emplace(base, std::move(block));
+    *static_cast<void**>(baseptr) = one_sided().allocations.allocate(size, alignment_in(hints_of(info)));
   });
 }
 
 WEFT_MPI(Free_mem, void* base) {
   return guarded([&] {
-    if (base && one_sided().allocations.erase(base) == 0)
+    if (base && !one_sided().allocations.free(base))
       fail(MPI_ERR_BASE, "base is %p, which MPI_Alloc_mem did not return, or which has been freed", base);
   });
 }
@@ -179,13 +195,25 @@ WEFT_MPI_COUNTED(Win_shared_query,
 
 WEFT_MPI(Win_free, MPI_Win* win) {
   if (!win) return guarded([] { fail_null("win"); });
-  return guarded(windows, *win, [&](Window& window) {
+  bool is_abandoned = false;
+  const int result = guarded(windows, *win, [&](Window& window) {
     window.core->active().require_no_epoch();
     window.attributes.clear(window.handle_bits);
-    window.core->close();
+    try {
+      window.core->close();
+    } catch (const Error& error) {
+      if ((is_abandoned = error.code() == Errc::peer_failed)) {
+        window.core->abandon();
+        one_sided().abandoned.emplace_back(&window);
+      }
+      throw;
+    }
     window.core.reset();
     windows.remove(std::exchange(*win, MPI_WIN_NULL));
   });
+  // A window that has lost a member is freed too, once its own handler has heard.
+  if (is_abandoned) guarded([&] { windows.remove(std::exchange(*win, MPI_WIN_NULL)); });
+  return result;
 }
 
 }  // namespace weft::mpi

@@ -88,6 +88,7 @@ WEFT_MPI(Win_lock, int lock_type, int rank, int assert, MPI_Win win) {
       return;
     const bool unchecked = is_unchecked(assert);
     if (check_target("rank", rank, window.size())) window.passive().lock(rank, mode, unchecked);
+    watch_deferred_locks();
   });
 }
 
@@ -98,7 +99,10 @@ WEFT_MPI(Win_unlock, int rank, MPI_Win win) {
 }
 
 WEFT_MPI(Win_lock_all, int assert, MPI_Win win) {
-  return on_window(win, [&](osc::Window& window) { window.passive().lock_all(is_unchecked(assert)); });
+  return on_window(win, [&](osc::Window& window) {
+    window.passive().lock_all(is_unchecked(assert));
+    watch_deferred_locks();
+  });
 }
 
 WEFT_MPI(Win_unlock_all, MPI_Win win) {

@@ -28,6 +28,9 @@ struct Window : ErrorScope {
 
 inline constinit HandleTable<Window, MPI_Win> windows{{MPI_ERR_WIN, "win", "window", "MPI_WIN_NULL"}};
 
+// Follows a call that may have deferred a lock.
+void watch_deferred_locks();
+
 // guarded() for a body that needs only the osc::Window.
 template <class Body>
 [[gnu::always_inline]] inline int on_window(MPI_Win win, Body&& body, CallName call = {}) {
