@@ -50,9 +50,11 @@ Task scan(Schedule& schedule, const Members& members, const Operands& data, bool
 
 // The same for long data, among a whole team of several nodes.
 Task reduce_at_owners(Schedule& schedule, Operands data, Rank root);
-Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out);
+Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out, bool by_ranks);
 Task scan_at_owners(Schedule& schedule, Operands data, bool exclusive);
 
+// Whether a reduction among a whole team combines the operands of each node first.
+bool combines_by_node(Schedule& schedule);
 // Waits for what has been posted. It needs no coroutine if the call blocks, or if nothing is pending.
 Task conclude(Schedule& schedule);
 // Into how many segments a pipeline cuts that much data.

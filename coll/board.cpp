@@ -118,6 +118,7 @@ void Board::barrier_now() {
 }
 
 Task Board::barrier(Schedule& schedule) {
+  add_to_profile(0, everyone);
   const auto nothing = [](Step, std::size_t, std::size_t) {};
   return exchange(schedule, 0, 0, 0, nothing, nothing);
 }
@@ -142,7 +143,6 @@ bool Board::broadcast_now(const Buffer& data, Rank root) {
   claim_now(steps.first);
   data.read(0, place);
   post(steps.first, data.size);
-  add_to_profile(data.size, everyone);
   return true;
 }
 

@@ -33,7 +33,7 @@ Algorithm Board::algorithm_for(const Reduction& reduction, std::size_t bytes) co
 }
 
 bool Board::reduce_now(const Reduction& reduction, const Operands& data, Rank root) {
-  if (data.bytes > sizeof(Head::data) || root != everyone || engine_.profile()) [[unlikely]]
+  if (data.bytes > sizeof(Head::data) || root != everyone) [[unlikely]]
     return reduce_in_one_step(reduction, data, root);
   poll_now_and_then();
   const CallSteps steps(*this, 1);
@@ -50,7 +50,6 @@ bool Board::reduce_now(const Reduction& reduction, const Operands& data, Rank ro
 [[gnu::noinline]] bool Board::reduce_in_one_step(const Reduction& reduction, const Operands& data,
                                                  Rank root) {
   if (data.bytes > chunk_bytes || algorithm_for(reduction, data.bytes) != Algorithm::board) return false;
-  add_to_profile(data.bytes, root);
   poll_now_and_then();
   const CallSteps steps(*this, 1);
   claim_now(steps.first);

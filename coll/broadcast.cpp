@@ -147,9 +147,9 @@ Task broadcast(Schedule& schedule, const Members& members, Buffer data, Rank roo
   }
   if (members.spread == Spread::several_nodes) {
     const Stages stages = schedule.team().hierarchy().stages(root);
-    const std::span<const Rule> rules = schedule.team().collectives().rules;
+    const Rules& rules = schedule.team().collectives().rules;
     return broadcast_in_stages(schedule, stages, data,
-                               lean_beyond(rules, Question::wire_broadcast, stages.leaders.size));
+                               rules.lean_beyond(Question::wire_broadcast, stages.leaders.size));
   }
   if (const Boards* boards = schedule.boards(members)) {
     return boards->goes_by_tiers(members) ? boards->broadcast(schedule, data, root, cutoff)
@@ -161,9 +161,8 @@ Task broadcast(Schedule& schedule, const Members& members, Buffer data, Rank roo
 
 Task broadcast_by_messages(Schedule& schedule, const Members& members, const Buffer& data, Rank root) {
   const Question question = members.spread == Spread::flat ? Question::wire_broadcast : Question::broadcast;
-  const std::size_t limit = members.size == 2
-                                ? any_bytes
-                                : lean_beyond(schedule.team().collectives().rules, question, members.size);
+  const std::size_t limit =
+      members.size == 2 ? any_bytes : schedule.team().collectives().rules.lean_beyond(question, members.size);
   if (limit == any_bytes) return binomial_broadcast(schedule, members, data, root, nullptr);
   return broadcast_in_stages(schedule, {members.alone(), 0, members, root}, data, limit);
 }

@@ -2,6 +2,7 @@
 // or nodes, and packed sizes.
 #pragma once
 
+#include <array>
 #include <climits>
 #include <cstdint>
 #include <span>
@@ -71,9 +72,8 @@ inline constexpr Rule default_rules[] = {
     {Question::alltoall, any_ranks, 256, Algorithm::logarithmic},
     {Question::reduce, 3, 128 * KiB, Algorithm::logarithmic},
     {Question::reduce, any_ranks, 32 * KiB, Algorithm::logarithmic},
-    // These three also pick the order of the operands, so a change to them changes results.
+    // These two also pick the order of the operands, so a change to them changes results.
     {Question::reduce_scatter, 3, any_bytes, Algorithm::lean},
-    {Question::reduce_scatter, 64, 32 * KiB, Algorithm::logarithmic},
     {Question::reduce_scatter, any_ranks, 1 * MiB, Algorithm::logarithmic},
 
     {Question::wire_broadcast, 2, 512 * KiB, Algorithm::logarithmic},
@@ -84,21 +84,35 @@ inline constexpr Rule default_rules[] = {
     {Question::wire_reduce, any_ranks, 2 * KiB, Algorithm::logarithmic},
 };
 
-inline Algorithm choose(std::span<const Rule> rules, Question question, int ranks, std::size_t bytes) {
-  for (const Rule& rule : rules) {
-    if (rule.question == question && ranks <= rule.up_to_ranks && bytes <= rule.up_to_bytes)
-      return rule.algorithm;
+class Rules {
+ public:
+  // It keeps the span.
+  explicit Rules(std::span<const Rule> rules) {
+    for (std::size_t index = rules.size(); index-- > 0;) {
+      std::span<const Rule>& run = by_question_[static_cast<int>(rules[index].question)];
+      run = {&rules[index], run.empty() ? &rules[index] + 1 : run.data() + run.size()};
+    }
   }
-  return Algorithm::lean;
-}
 
-// The size beyond which the answer is `lean`.
-inline std::size_t lean_beyond(std::span<const Rule> rules, Question question, int ranks) {
-  for (const Rule& rule : rules) {
-    if (rule.question == question && ranks <= rule.up_to_ranks)
-      return rule.algorithm == Algorithm::lean ? 0 : rule.up_to_bytes;
+  Algorithm choose(Question question, int ranks, std::size_t bytes) const {
+    const Rule* rule = find(question, ranks, bytes);
+    return rule ? rule->algorithm : Algorithm::lean;
   }
-  return 0;
-}
+  // The size beyond which the answer is `lean`.
+  std::size_t lean_beyond(Question question, int ranks) const {
+    const Rule* rule = find(question, ranks, 0);
+    return rule && rule->algorithm != Algorithm::lean ? rule->up_to_bytes : 0;
+  }
+
+ private:
+  const Rule* find(Question question, int ranks, std::size_t bytes) const {
+    for (const Rule& rule : by_question_[static_cast<int>(question)]) {
+      if (rule.question == question && ranks <= rule.up_to_ranks && bytes <= rule.up_to_bytes) return &rule;
+    }
+    return nullptr;
+  }
+
+  std::array<std::span<const Rule>, static_cast<int>(Question::wire_reduce) + 1> by_question_;
+};
 
 }  // namespace weft::coll

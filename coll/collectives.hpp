@@ -21,11 +21,11 @@ class Collectives final : private Driver {
   Pml& pml() const { return pml_; }
   bool checking() const { return checking_; }
   Algorithm choose(Question question, int ranks, std::size_t bytes) const {
-    return coll::choose(rules, question, ranks, bytes);
+    return rules.choose(question, ranks, bytes);
   }
 
   // These two must be the same on every rank.
-  std::span<const Rule> rules = default_rules;
+  Rules rules{default_rules};
   std::uint64_t calls_before_boards = 16;  // fresh pages cost about as much as a hundred short calls gain
 
   BoardStock board_stock;

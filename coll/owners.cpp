@@ -107,11 +107,6 @@ Task OwnerPipeline::run() {
     Schedule::Batch& batch = batches[round % rounds_in_flight];
     co_await schedule_.wait(batch);
     for (Rank leader = 0; leader < leaders_.size; ++leader) {
-      const Range done = segment(leader, round - 2 * rounds_in_flight);
-      if (done.size() != 0) co_await spread(done);
-      schedule_.free_scratch(mark);
-    }
-    for (Rank leader = 0; leader < leaders_.size; ++leader) {
       const Range next = segment(leader, round);
       if (next.size() == 0 || (own_.size == 1 && leader != leaders_.rank)) continue;
       const Operands operands{data_.in + next.start, leads ? place_for(leader, round) : nullptr, next.size()};
@@ -121,6 +116,11 @@ Task OwnerPipeline::run() {
     exchange_results(round - rounds_in_flight);
     if (leads) exchange_operands(round);
     batch = schedule_.set_aside();
+    for (Rank leader = 0; leader < leaders_.size; ++leader) {
+      const Range done = segment(leader, round - 2 * rounds_in_flight);
+      if (done.size() != 0) co_await spread(done);
+      schedule_.free_scratch(mark);
+    }
   }
 }
 
@@ -258,9 +258,8 @@ class ScanPipeline final : public OwnerPipeline {
 // The root of a reduce owns nothing, so that its link brings in only the result.
 Task reduce_at_owners(Schedule& schedule, Operands data, Rank root) {
   Hierarchy& hierarchy = schedule.team().hierarchy();
-  const Subtrees subtrees = schedule.reduction().commutative() || hierarchy.in_order()
-                                ? hierarchy.nodes_as_subtrees()
-                                : hierarchy.subtrees_of_ranks();
+  const Subtrees subtrees =
+      combines_by_node(schedule) ? hierarchy.nodes_as_subtrees() : hierarchy.subtrees_of_ranks();
   if (root == everyone) {
     AllreducePipeline pipeline(schedule, subtrees, data);
     co_await pipeline.run();
@@ -275,12 +274,13 @@ Task reduce_at_owners(Schedule& schedule, Operands data, Rank root) {
   co_await pipeline.run();
 }
 
-// A long reduce-scatter combines by ranks alone, and a node may hold several subtrees of that order.
-Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out) {
+// Where it combines `by_ranks` alone, a node may hold several subtrees of that order, and must send each.
+Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out, bool by_ranks) {
   Hierarchy& hierarchy = schedule.team().hierarchy();
   const Members all = hierarchy.all();
-  const Subtrees subtrees =
-      ignores_order(schedule.reduction()) ? hierarchy.nodes_as_subtrees() : hierarchy.subtrees_of_ranks();
+  const Subtrees subtrees = (by_ranks ? ignores_order(schedule.reduction()) : combines_by_node(schedule))
+                                ? hierarchy.nodes_as_subtrees()
+                                : hierarchy.subtrees_of_ranks();
   std::vector<Rank> ranks(all.size);
   std::iota(ranks.begin(), ranks.end(), 0);
   std::vector<std::size_t> starts{0};

@@ -220,6 +220,10 @@ bool suits_owners(Schedule& schedule, const Members& members, std::size_t bytes)
 
 }  // namespace
 
+bool combines_by_node(Schedule& schedule) {
+  return schedule.reduction().commutative() || schedule.team().hierarchy().in_order();
+}
+
 Task reduce(Schedule& schedule, const Members& members, const Operands& data, Rank root) {
   if (members.size == 1) {
     if (data.out != data.in) copy_bytes(data.out, data.in, data.bytes);
@@ -233,8 +237,7 @@ Task reduce(Schedule& schedule, const Members& members, const Operands& data, Ra
     if (algorithm != Algorithm::lean) return board.reduce(schedule, algorithm, data, root);
   }
   if (suits_owners(schedule, members, data.bytes)) return reduce_at_owners(schedule, data, root);
-  if (members.spread == Spread::several_nodes &&
-      (schedule.reduction().commutative() || schedule.team().hierarchy().in_order()))
+  if (members.spread == Spread::several_nodes && combines_by_node(schedule))
     return reduce_by_node(schedule, data, root);
   const bool halving = schedule.choose(Question::reduce, members, data.bytes) == Algorithm::lean;
   if (halving && data.bytes != 0) return reduce_in_segments(schedule, members, data, root);
@@ -244,10 +247,9 @@ Task reduce(Schedule& schedule, const Members& members, const Operands& data, Ra
 
 Task reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in, std::byte* out) {
   const std::size_t bytes = total_bytes(in, members.size);
-  if (members.size == 1 || schedule.choose(Question::reduce_scatter, members, bytes) != Algorithm::lean)
-    return reduce_all_and_keep_part(schedule, members, in, out);
-  if (members.spread == Spread::several_nodes && suits_owners(schedule, members, bytes))
-    return reduce_scatter_at_owners(schedule, in, out);
+  const bool by_ranks = schedule.choose(Question::reduce_scatter, members, bytes) == Algorithm::lean;
+  if (suits_owners(schedule, members, bytes)) return reduce_scatter_at_owners(schedule, in, out, by_ranks);
+  if (members.size == 1 || !by_ranks) return reduce_all_and_keep_part(schedule, members, in, out);
   return exchange_parts_and_reduce(schedule, members, in, out);
 }
 

@@ -80,7 +80,8 @@ Task Team::open_boards(Schedule& schedule) {
 
 void Team::update_short_cut() {
   const bool open = boards_ && !last_in_line_ && !error_ && !remote_ && !collectives_.checking() &&
-                    hierarchy_->node().size == size() && boards_->is_compact();
+                    !transport().engine().profile() && hierarchy_->node().size == size() &&
+                    boards_->is_compact();
   short_cut_ = open ? &boards_->of(hierarchy_->node()) : nullptr;
 }
 

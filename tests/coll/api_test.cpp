@@ -3,7 +3,9 @@
 #include <mpi.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <numeric>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -291,6 +293,43 @@ TEST_F(Collective, RanksThatFellAsleepAreWoken) {
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
     EXPECT_EQ(sum, size * last / 2);
   }
+}
+
+// All but the last rank stay outside the library until that one has its result, which needs their work.
+TEST_F(Collective, ARequestAdvancesWhileTheProgramComputes) {
+  for (const int count : {1, 500'000}) {
+    int id = getpid();
+    MPI_Bcast(&id, 1, MPI_INT, last, comm);
+    const std::string sign = testing::TempDir() + "weft-advanced-" + std::to_string(id);
+    const Ints ones(count, 1);
+    Ints sums(count);
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == last) usleep(10'000);
+    MPI_Iallreduce(ones.data(), sums.data(), count, MPI_INT, MPI_SUM, comm, &request);
+    while (rank != last && access(sign.c_str(), F_OK) != 0) usleep(1000);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == last) std::ofstream(sign).flush();
+    EXPECT_EQ(sums, Ints(count, size));
+    MPI_Barrier(comm);
+    if (rank == last) unlink(sign.c_str());
+  }
+}
+
+TEST_F(Collective, TheProgramsOperationRunsOnlyOnItsOwnThread) {
+  static const std::thread::id own = std::this_thread::get_id();
+  const auto add = [](void* in, void* inout, int* /*count*/, MPI_Datatype* /*type*/) {
+    EXPECT_EQ(std::this_thread::get_id(), own);
+    *static_cast<int*>(inout) += *static_cast<int*>(in);
+  };
+  MPI_Op op = MPI_OP_NULL;
+  MPI_Op_create(add, 1, &op);
+  int sum = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(&rank, &sum, 1, MPI_INT, op, comm, &request);
+  usleep(50'000);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  EXPECT_EQ(sum, size * last / 2);
+  MPI_Op_free(&op);
 }
 
 TEST_F(Collective, ThreadsUseTheirOwnCommunicatorsAtOnce) {

@@ -1,34 +1,10 @@
 // Wrong sizes, mismatched calls, lost ranks, and boards that cannot be had.
-#include "coll/board.hpp"
 #include "tests/coll/simulated.hpp"
 
 namespace weft::test {
 namespace {
 
 using coll::Operation;
-
-template <class Body>
-std::optional<Error> error_from(const Body& body) {
-  try {
-    body();
-  } catch (const Error& error) {
-    return error;
-  }
-  return std::nullopt;
-}
-
-// A call of any kind, with `bytes` in each block, on buffers that are freed with it.
-struct AnyCall {
-  AnyCall(Operation operation, std::size_t bytes, int ranks, Rank root = 0)
-      : in(bytes * ranks, 1),
-        out(bytes * ranks),
-        call{operation, Buffer::of(in.data(), bytes), Buffer::of(out.data(), bytes), root, &sum} {}
-
-  Reduction sum{Op::sum, Element::uint8};
-  std::vector<std::uint8_t> in;
-  std::vector<std::uint8_t> out;
-  coll::Call call;
-};
 
 void expect_working_allreduce(coll::Team& team) {
   AnyCall sum(Operation::allreduce, 8, 1);

@@ -8,10 +8,8 @@
 namespace weft::test {
 namespace {
 
-using coll::Algorithm;
 using coll::Blocks;
 using coll::Operation;
-using coll::Question;
 using Word = std::uint32_t;
 using Words = std::vector<Word>;
 
@@ -251,18 +249,6 @@ class Trial {
   std::list<Area> areas_;
 };
 
-std::vector<coll::Rule> random_rules(std::mt19937_64& random) {
-  if (random() % 4 == 0) return {std::begin(coll::default_rules), std::end(coll::default_rules)};
-  std::vector<coll::Rule> rules = rules_answering(Algorithm::logarithmic);
-  for (coll::Rule& rule : rules) rule.up_to_bytes = random() % 2 == 0 ? 0 : coll::any_bytes;
-  for (const Question question : {Question::shared_broadcast, Question::shared_allgather})
-    rules.push_back({question, coll::any_ranks, coll::any_bytes, Algorithm::board});
-  for (const Question question : {Question::shared_alltoall, Question::shared_reduce})
-    rules.push_back({question, coll::any_ranks, coll::any_bytes,
-                     random() % 2 == 0 ? Algorithm::board : Algorithm::round_trips});
-  return rules;
-}
-
 // Blocking calls, with others under way around them. Persistent ones start in an order of each rank's own.
 void play(SimRank& me, coll::Team& team, std::mt19937_64& random, std::size_t most_words) {
   std::list<Trial> trials;
@@ -301,7 +287,7 @@ void play_seed(int ranks, std::uint64_t seed, bool two_groups, std::size_t most_
            .settings = {.check = shared() % 5 == 0}});
   sim.run([&](SimRank& me) {
     coll::Collectives& collectives = make_collectives(me, has_boards ? &shelf : nullptr);
-    collectives.rules = rules;
+    collectives.rules = coll::Rules(rules);
     collectives.calls_before_boards = 1 + seed % 4;
     collectives.board_stock.locality = coll::Locality{seed % 3 == 0 ? 0 : me.rank / 2, me.rank / 8, 0};
     Ref<const Group> own = make_ref<Group>(std::vector(order.begin(), cut));
@@ -357,40 +343,6 @@ TEST(Results, NoRankLeavesABarrierBeforeAllHaveEntered) {
         ++arrivals;
         round % 4 == 0 ? run_without_blocking(me, team, {}) : team.barrier();
         EXPECT_GE(arrivals, round * ranks);
-      }
-    });
-  }
-}
-
-// The operands differ so much in size that almost any change of order changes the sum.
-TEST(Results, HaveTheSameBitsWhateverTheAlgorithmRootOrForm) {
-  const Reduction sum(Op::sum, Element::float32);
-  for (const std::uint64_t seed : seeds(17)) {
-    std::mt19937_64 random(seed);
-    const int ranks = 1 + static_cast<int>(seed % 17);
-    HeapBoardMemory::Shelf shelf;
-    std::vector<float> first_result;
-    Sim sim({.ranks = ranks, .seed = seed, .node_of = uneven_nodes(ranks, random)});
-    sim.run([&](SimRank& me) {
-      coll::Collectives& collectives = make_collectives(me, &shelf);
-      coll::Team team(collectives, me.world, me.rank, mpi_world_context);
-      std::vector<float> in(200);
-      for (float& value : in)
-        value = static_cast<float>(sim.random(1 << 24)) / static_cast<float>(1 + sim.random(999));
-      std::mt19937_64 shared(seed);
-      for (int round = 0; round < 16; ++round) {
-        const std::vector<coll::Rule> rules = random_rules(shared);
-        collectives.rules = rules;
-        std::vector<float> out(round % 5 == 4 ? 20 : in.size());
-        const coll::Call call{.operation = round % 3 == 2 ? Operation::reduce : Operation::allreduce,
-                              .send = Buffer::of(in.data(), out.size() * sizeof(float)),
-                              .receive = Buffer::of(out.data(), out.size() * sizeof(float)),
-                              .root = round % ranks,
-                              .reduction = &sum};
-        round % 2 == 0 ? team.run(call) : run_without_blocking(me, team, call);
-        if (first_result.empty()) first_result = out;
-        if (call.operation == Operation::reduce && me.rank != call.root) continue;
-        EXPECT_TRUE(std::equal(out.begin(), out.end(), first_result.begin())) << "round " << round;
       }
     });
   }

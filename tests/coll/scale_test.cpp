@@ -62,7 +62,7 @@ SimTraffic busiest(int ranks, const Row& row) {
   Sim sim({.ranks = ranks, .rough = false});
   sim.run([&](SimRank& me) {
     coll::Collectives& collectives = make_collectives(me);
-    collectives.rules = rules;
+    collectives.rules = coll::Rules(rules);
     coll::Team team(collectives, me.world, me.rank, mpi_world_context);
     const std::size_t room =
         row.bytes * (has_blocks || row.operation == Operation::reduce_scatter ? ranks : 1);

@@ -27,12 +27,12 @@ MPI_Count bytes_spanned(const char* name, MPI_Count items, MPI_Count item_bytes)
   return bytes;
 }
 
-Buffer single_buffer(const Side& side, const BufferNames& names) {
+[[gnu::always_inline]] inline Buffer single_buffer(const Side& side, const BufferNames& names) {
   return buffer_of(side.buffer, side.count, side.type, names);
 }
 
 // Block `index` of a v or w form, `offset` bytes into the buffer.
-Buffer listed_block(const Side& side, const SideNames& names, int index, MPI_Count offset) {
+[[gnu::noinline]] Buffer listed_block(const Side& side, const SideNames& names, int index, MPI_Count offset) {
   const MPI_Count count = side.counts[index];
   if (count < 0) check_count(format("%s[%d]", names.counts, index).c_str(), count);
   // An empty block of a w form need not have a type.
@@ -48,27 +48,39 @@ Buffer listed_block(const Side& side, const SideNames& names, int index, MPI_Cou
   return block;
 }
 
-Blocks blocks_of(const Side& side, const SideNames& names, std::size_t block_count,
-                 std::vector<Buffer>& list) {
-  const auto count = static_cast<int>(block_count);
-  if (side.form == Side::Form::plain && side.count == 0) return single_buffer(side, names.plain);
-  const MPI_Count unit_bytes =
-      side.form == Side::Form::w ? 1 : type_of(side.type, names.plain.datatype).extent();
-  if (side.form == Side::Form::plain) {
-    check_count(names.plain.count, side.count);
-    const MPI_Count stride = bytes_spanned(names.plain.count, side.count, unit_bytes);
-    bytes_spanned(names.plain.count, count, stride);
-    return {count == 0 ? Buffer{} : single_buffer(side, names.plain), stride};
-  }
+// Where the items have no layout, as most have, one look at the type serves all the blocks of a v form.
+Blocks listed_blocks(const Side& side, const SideNames& names, int count, BlockList& list) {
+  const bool typed_alone = side.form == Side::Form::w;
+  const MPI_Count unit_bytes = typed_alone ? 1 : type_of(side.type, names.plain.datatype).extent();
+  const bool is_placed = !typed_alone && side.buffer && side.buffer != MPI_IN_PLACE;
+  const std::size_t item_bytes = is_placed ? types.get(side.type).packed_item_bytes : 0;
   check_array(names.counts, side.counts.array(), count);
-  check_array("the array of displacements", side.displacements.array(), count);
-  if (side.form == Side::Form::w) check_array(names.types, side.types, count);
-  list.resize(count);
+  if (!side.back_to_back) check_array("the array of displacements", side.displacements.array(), count);
+  if (typed_alone) check_array(names.types, side.types, count);
+  const std::span<Buffer> blocks = list.resize(count);
+  MPI_Count items_before = 0;
   for (int index = 0; index < count; ++index) {
-    const MPI_Count offset = bytes_spanned("a displacement", side.displacements[index], unit_bytes);
-    list[index] = listed_block(side, names, index, offset);
+    const MPI_Count items = side.counts[index];
+    const MPI_Count offset = bytes_spanned(
+        "a displacement", side.back_to_back ? items_before : side.displacements[index], unit_bytes);
+    blocks[index] = item_bytes != 0 && items > 0 && items <= INT_MAX
+                        ? Buffer::of(displaced(side.buffer, offset), items * item_bytes)
+                        : listed_block(side, names, index, offset);
+    if (side.back_to_back && __builtin_add_overflow(items_before, items, &items_before))
+      fail(MPI_ERR_COUNT, "the sum of %s does not fit in an MPI_Count", names.counts);
   }
-  return Blocks(list);
+  return Blocks(blocks);
+}
+
+Blocks blocks_of(const Side& side, const SideNames& names, std::size_t block_count, BlockList& list) {
+  const auto count = static_cast<int>(block_count);
+  if (side.form != Side::Form::plain) return listed_blocks(side, names, count, list);
+  if (side.count == 0) return single_buffer(side, names.plain);
+  const MPI_Count extent = type_of(side.type, names.plain.datatype).extent();
+  check_count(names.plain.count, side.count);
+  const MPI_Count stride = bytes_spanned(names.plain.count, side.count, extent);
+  bytes_spanned(names.plain.count, count, stride);
+  return {count == 0 ? Buffer{} : single_buffer(side, names.plain), stride};
 }
 
 }  // namespace
@@ -116,9 +128,9 @@ void CollectiveArguments::alltoall(const Side& send, const Side& receive) {
   call_.send = call_.in_place ? call_.receive : blocks_of(send, sending, comm_.peers->size(), send_list_);
   if (call_.in_place) return;
   check_apart(call_.send.first, call_.receive.first);
-  for (Rank rank = 0; rank < std::ssize(send_list_); ++rank) {
+  for (Rank rank = 0; rank < std::ssize(send_list_.blocks()); ++rank) {
     // A rank's own block may stay where it is.
-    if (rank != comm_.rank || comm_.is_inter) check_apart(send_list_[rank], receive_list_[rank]);
+    if (rank != comm_.rank || comm_.is_inter) check_apart(call_.send[rank], call_.receive[rank]);
   }
 }
 
@@ -192,12 +204,8 @@ void CollectiveArguments::reduce_scatter_block(const Side& send, void* recvbuf, 
 void CollectiveArguments::reduce_scatter(const void* sendbuf, void* recvbuf, Numbers counts,
                                          MPI_Datatype type, MPI_Op op) {
   check_pointer("recvcounts", counts.array());
-  std::vector<MPI_Count> starts(comm_.size());
-  for (Rank rank = 1; rank < comm_.size(); ++rank) {
-    if (__builtin_add_overflow(starts[rank - 1], counts[rank - 1], &starts[rank]))
-      fail(MPI_ERR_COUNT, "the sum of recvcounts does not fit in an MPI_Count");
-  }
-  const Side operand(is_in_place(sendbuf) ? recvbuf : sendbuf, counts, starts.data(), type);
+  Side operand(is_in_place(sendbuf) ? recvbuf : sendbuf, counts, counts, type);
+  operand.back_to_back = true;
   call_.irregular = true;
   call_.send = blocks_of(operand, scattered_operand, comm_.size(), send_list_);
   call_.receive = buffer_of(recvbuf, counts[comm_.rank], type, {"recvbuf", "recvcounts", "datatype"});
@@ -212,8 +220,8 @@ std::vector<Ref<const Datatype>> CollectiveArguments::layouts() const {
   };
   hold(call_.send.first);
   hold(call_.receive.first);
-  std::for_each(send_list_.begin(), send_list_.end(), hold);
-  std::for_each(receive_list_.begin(), receive_list_.end(), hold);
+  std::ranges::for_each(send_list_.blocks(), hold);
+  std::ranges::for_each(receive_list_.blocks(), hold);
   return held;
 }
 

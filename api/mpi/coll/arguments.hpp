@@ -1,6 +1,8 @@
 // Checks a collective's arguments and turns them into a coll::Call.
 #pragma once
 
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "api/mpi/comm/comm.hpp"
@@ -21,11 +23,31 @@ struct Side {
 
   const void* buffer;
   Form form = Form::plain;
+  bool back_to_back = false;  // the blocks follow each other, whatever `displacements` says
   MPI_Count count = 0;
   Numbers counts = static_cast<const int*>(nullptr);
   Numbers displacements = static_cast<const int*>(nullptr);
   MPI_Datatype type = MPI_DATATYPE_NULL;
   const MPI_Datatype* types = nullptr;
+};
+
+// The blocks of a v or w form. A few need no allocation.
+class BlockList {
+ public:
+  BlockList() = default;
+  BlockList(const BlockList&) = delete;
+
+  // Room that the caller fills.
+  std::span<Buffer> resize(std::size_t count) {
+    if (count * sizeof(Buffer) > sizeof few_) many_ = std::make_unique<Buffer[]>(count);
+    return blocks_ = {many_ ? many_.get() : reinterpret_cast<Buffer*>(few_), count};
+  }
+  std::span<const Buffer> blocks() const { return blocks_; }
+
+ private:
+  std::span<Buffer> blocks_;
+  std::unique_ptr<Buffer[]> many_;
+  alignas(Buffer) std::byte few_[8 * sizeof(Buffer)];
 };
 
 // Call one of the methods that are named after a collective. Then call() lasts as long as this does.
@@ -64,8 +86,8 @@ class CollectiveArguments {
   Comm& comm_;
   coll::Call call_;
   Reduction reduction_;
-  std::vector<Buffer> send_list_;
-  std::vector<Buffer> receive_list_;
+  BlockList send_list_;
+  BlockList receive_list_;
 };
 
 inline constexpr BufferNames broadcast_names{"buffer", "count", "datatype"};
