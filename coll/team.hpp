@@ -59,7 +59,6 @@ class Team {
   Transport& transport() const { return collectives_.pml().transport(); }
   Hierarchy& hierarchy() { return hierarchy_ ? *hierarchy_ : make_hierarchy(); }
   int calls_started() const { return static_cast<int>(calls_ % (1U << 31)); }
-  int turn() const { return calls_started(); }
   // For the hang report, of the call with that number.
   WaitNote note(int number) const;
   // Counts a call that does not block, and gives it a tag of its own.

@@ -1,7 +1,8 @@
-// What each algorithm costs a rank, up to 4,096 ranks. It prints the table that docs/performance.md quotes.
+// What each algorithm costs a rank, up to 4,096 ranks. It prints the table that docs/collectives.md quotes.
 #include <bit>
 #include <cstdio>
 
+#include "coll/algorithms.hpp"
 #include "tests/coll/simulated.hpp"
 
 namespace weft::test {
@@ -73,22 +74,25 @@ SimTraffic busiest(int ranks, const Row& row) {
   SimTraffic most;
   for (Rank rank = 0; rank < ranks; ++rank) {
     const SimTraffic& traffic = sim.rank(rank).traffic;
-    most = {std::max(most.messages, traffic.messages), std::max(most.bytes, traffic.bytes),
-            std::max(most.rounds, traffic.rounds), std::max(most.connections, traffic.connections)};
+    most.messages = std::max(most.messages, traffic.messages);
+    most.bytes = std::max(most.bytes, traffic.bytes);
+    most.rounds = std::max(most.rounds, traffic.rounds);
+    most.connections = std::max(most.connections, traffic.connections);
   }
   return most;
 }
 
-// Slow, so the largest size runs only with TEST_SCALE set.
+// Slow, so the larger sizes run only with TEST_SCALE set.
 TEST(Scale, CostsGrowAsEachAlgorithmSays) {
   constexpr std::uint64_t header_bytes = 64;
   std::printf("%-22s %6s %6s %7s %9s %12s\n", "algorithm", "S", "ranks", "rounds", "bytes", "connections");
   for (const Row& row : rows) {
-    for (const int ranks : {16, 256, 4096}) {
-      if (ranks > row.most_ranks || (ranks == 4096 && !std::getenv("TEST_SCALE"))) continue;
+    for (const int ranks : {16, 64, 256, 4096}) {
+      if (ranks > row.most_ranks || (ranks > 64 && !std::getenv("TEST_SCALE"))) continue;
       const SimTraffic traffic = busiest(ranks, row);
       const Bound bound = row.bound(ranks, std::bit_width(static_cast<unsigned>(ranks)) - 1, row.bytes);
       SCOPED_TRACE(std::string(row.name) + " at " + std::to_string(ranks));
+      EXPECT_GT(traffic.rounds, 0);
       EXPECT_LE(traffic.rounds, bound.rounds);
       EXPECT_LE(traffic.bytes, bound.payload_bytes + traffic.messages * header_bytes);
       EXPECT_LE(traffic.connections, bound.connections);
@@ -96,6 +100,76 @@ TEST(Scale, CostsGrowAsEachAlgorithmSays) {
                   traffic.bytes, traffic.connections);
     }
   }
+}
+
+struct WireCost {
+  double busiest_link = 0;  // in multiples of the whole data
+  std::uint64_t rounds = 0;
+};
+
+// All ranks use the same buffers, since only the traffic is looked at.
+WireCost cost_on_the_wire(int hosts, int ranks_per_host, Operation operation, std::size_t bytes) {
+  const int ranks = hosts * ranks_per_host;
+  std::vector<int> node_of(ranks);
+  for (Rank rank = 0; rank < ranks; ++rank) node_of[rank] = rank / ranks_per_host;
+  const bool has_blocks = operation == Operation::allgather || operation == Operation::alltoall ||
+                          operation == Operation::reduce_scatter;
+  const std::size_t block_bytes = has_blocks ? bytes / ranks : bytes;
+  std::vector<std::byte> in(bytes);
+  std::vector<std::byte> out(bytes);
+  const Reduction sum(Op::sum, Element::uint64);
+  const std::vector<coll::Rule> rules = rules_answering(Algorithm::lean);
+  Sim sim({.ranks = ranks, .rough = false, .node_of = node_of});
+  sim.run([&](SimRank& me) {
+    coll::Collectives& collectives = make_collectives(me);
+    collectives.rules = coll::Rules(rules);
+    coll::Team team(collectives, me.world, me.rank, mpi_world_context);
+    team.run({operation, Buffer::of(in.data(), block_bytes), Buffer::of(out.data(), block_bytes), 1, &sum});
+  });
+  WireCost cost;
+  for (Rank first = 0; first < ranks; first += ranks_per_host) {
+    SimTraffic host;
+    for (Rank rank = first; rank < first + ranks_per_host; ++rank) {
+      host.bytes_leaving_node += sim.rank(rank).traffic.bytes_leaving_node;
+      host.bytes_entering_node += sim.rank(rank).traffic.bytes_entering_node;
+      cost.rounds = std::max(cost.rounds, sim.rank(rank).traffic.rounds);
+    }
+    const auto busier = static_cast<double>(std::max(host.bytes_leaving_node, host.bytes_entering_node));
+    cost.busiest_link = std::max(cost.busiest_link, busier / static_cast<double>(bytes));
+  }
+  return cost;
+}
+
+void expect_links_within_their_limit(int hosts, int ranks_per_host, std::size_t bytes) {
+  const double others = 1 - 1.0 / hosts;
+  const std::tuple<const char*, Operation, double> limits[] = {
+      {"broadcast", Operation::broadcast, 1},
+      {"allgather", Operation::allgather, others},
+      {"reduce", Operation::reduce, 1},
+      {"reduce-scatter", Operation::reduce_scatter, others},
+      {"allreduce", Operation::allreduce, 2 * others},
+      {"scan", Operation::scan, 2 * others},
+      {"all-to-all", Operation::alltoall, ranks_per_host * others}};
+  for (const auto& [name, operation, limit] : limits) {
+    const WireCost cost = cost_on_the_wire(hosts, ranks_per_host, operation, bytes);
+    std::printf("%-14s %4d hosts of %d: %.3f of the limit, %lu rounds\n", name, hosts, ranks_per_host,
+                cost.busiest_link / limit, cost.rounds);
+    std::fflush(stdout);
+    EXPECT_GE(cost.busiest_link, limit) << name;
+    EXPECT_LE(cost.busiest_link, 1.2 * limit) << name;
+    if (operation != Operation::broadcast) continue;
+    EXPECT_LE(cost.rounds, 2 * std::bit_width(static_cast<unsigned>(hosts)) + coll::segment_count(bytes));
+  }
+}
+
+TEST(Wire, NoLinkCarriesMuchMoreThanItMust) {
+  expect_links_within_their_limit(64, 1, 128 * KiB);
+  expect_links_within_their_limit(7, 3, 168 * KiB);
+}
+
+TEST(Wire, NorAmongAThousandHosts) {
+  if (!std::getenv("TEST_SCALE")) GTEST_SKIP() << "it takes minutes and some GiB: set TEST_SCALE=1";
+  expect_links_within_their_limit(1024, 1, 512 * KiB);
 }
 
 TEST(Scale, OnlyLeadersSendBetweenNodesThatHaveBoards) {

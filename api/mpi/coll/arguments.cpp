@@ -150,9 +150,9 @@ void CollectiveArguments::neighbour_alltoall(const Side& send, const Side& recei
   check_apart(call_.send.first, call_.receive.first, "each needs memory of its own");
 }
 
-void CollectiveArguments::set_reduction(Operation operation, MPI_Op op, MPI_Datatype type) {
+void CollectiveArguments::set_reduction(Operation operation, MPI_Op op, MPI_Datatype type, bool moves_data) {
   call_.operation = operation;
-  reduction_ = reduction_of(op, type);
+  reduction_ = reduction_of(op, type, moves_data);
   call_.reduction = &reduction_;
 }
 
@@ -167,7 +167,7 @@ void CollectiveArguments::reduce(const Side& send, void* recvbuf, MPI_Op op, int
   set_root(Operation::reduce, root);
   if (call_.root == coll::root_beside) return;
   check_count("count", send.count);
-  set_reduction(Operation::reduce, op, send.type);
+  set_reduction(Operation::reduce, op, send.type, send.count != 0);
   const bool in_place = is_root() && is_in_place(send.buffer);
   if (call_.root >= 0 && !in_place) call_.send = single_buffer(send, operand_names);
   if (is_root()) {
@@ -179,19 +179,21 @@ void CollectiveArguments::reduce(const Side& send, void* recvbuf, MPI_Op op, int
 
 void CollectiveArguments::allreduce(const Side& send, void* recvbuf, MPI_Op op) {
   set_operands(send, recvbuf, true);
-  set_reduction(Operation::allreduce, op, send.type);
+  set_reduction(Operation::allreduce, op, send.type, send.count != 0);
 }
 
 void CollectiveArguments::scan(const Side& send, void* recvbuf, MPI_Op op, Operation which) {
   comm_.require_intra();
   set_operands(send, recvbuf, which == Operation::scan || comm_.rank != 0);
-  set_reduction(which, op, send.type);
+  set_reduction(which, op, send.type, send.count != 0);
 }
 
 // Programs put the result on the rank's own block of the operand, so only one pointer for both is refused.
 void CollectiveArguments::set_scattered_reduction(bool one_pointer, MPI_Op op, MPI_Datatype type) {
   if (one_pointer) check_apart(call_.receive.first, call_.receive.first);
-  set_reduction(Operation::reduce_scatter, op, type);
+  const bool moves_data =
+      call_.send.first.size != 0 || std::ranges::any_of(send_list_.blocks(), &Buffer::size);
+  set_reduction(Operation::reduce_scatter, op, type, moves_data);
 }
 
 void CollectiveArguments::reduce_scatter_block(const Side& send, void* recvbuf, MPI_Op op) {

@@ -79,7 +79,7 @@ class CollectiveArguments {
   bool is_in_place(const void* buffer) const { return buffer == MPI_IN_PLACE && !comm_.is_inter; }
   bool is_root() const { return call_.root == (comm_.is_inter ? coll::root_here : comm_.rank); }
   void set_root(coll::Operation operation, int root);
-  void set_reduction(coll::Operation operation, MPI_Op op, MPI_Datatype type);
+  void set_reduction(coll::Operation operation, MPI_Op op, MPI_Datatype type, bool moves_data);
   void set_scattered_reduction(bool one_pointer, MPI_Op op, MPI_Datatype type);
   void set_operands(const Side& send, void* recvbuf, bool gets_result);
 

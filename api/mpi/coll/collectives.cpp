@@ -20,7 +20,7 @@ namespace {
   const bool in_place = sendbuf == MPI_IN_PLACE && !comm.is_inter;
   const Buffer operand = in_place ? result : buffer_of(sendbuf, count, datatype, operand_names);
   if (!in_place) check_apart(operand, result);
-  comm.team().allreduce(operand, result, reduction_of(op, datatype));
+  comm.team().allreduce(operand, result, reduction_of(op, datatype, result.size != 0));
 }
 
 }  // namespace
