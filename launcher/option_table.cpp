@@ -270,7 +270,7 @@ constexpr Option table[] = {
      "Put the tool, or a wrapper script, before the program's name.", REFUSE,
      "orte_fork_agent odls_base_exec_agent I_MPI_GTOOL"},
     {"Refused",
-     "--debug --debugger -gdb -gdba -idb -idba -tv -tva --xterm --stop-on-exec --stop-in-init --stop-in-app "
+     "--debug --debugger -gdb -gdba -idb -idba -tv -tva -a --xterm --stop-on-exec --stop-in-init --stop-in-app "
      "--output-proctable",
      "", "Run the debugger as the program, as in: mpirun -n 2 xterm -e gdb ./prog", REFUSE},
     {"Refused", "-trace* -t -aps -mps", "",
@@ -280,6 +280,7 @@ constexpr Option table[] = {
      REFUSE},
     {"Refused", "--xml --xml-file -output-from", "", "Use --tag-output or --output-filename.", REFUSE,
      "orte_xml_output"},
+    {"Refused", "--cpu-bind --cpu_bind --depth", "", "Use --cpus-per-proc N, or --bind-to with core or user:CPUS.", REFUSE},
     {"Refused", "--do-not-launch --donotlaunch", "", "Use --display-map with true as the program.", REFUSE},
     {"Refused", "--display-topo", "", "Use lstopo or weft-info.", REFUSE},
     {"Refused", "--report-pid", "", "Use the shell's $! after starting mpirun with &.", REFUSE},
