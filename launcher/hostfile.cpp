@@ -115,7 +115,10 @@ Hosts mentions_in_list(const std::string& list) {
 Hosts mentions_in_file(std::string_view text, const std::string& file_name) {
   Hosts mentions;
   for_each_line(text, file_name, [&](const std::string& line) {
-    const Words words = split(line, " ");
+    Words words = split(line, " ");
+    // Grid Engine writes the slots, the queue and the cores.
+    if (words.size() > 2 && to_integer(words[1]) && line.find('=') == std::string::npos)
+      words = {words[0], "slots=" + words[1]};
     Host host = parse_host(words[0]);
     for (const std::string& word : std::span(words).subspan(1)) apply_keyword(host, word);
     if (host.max_slots != 0 && host.slots > host.max_slots)

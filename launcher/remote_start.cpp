@@ -6,6 +6,7 @@
 #include <set>
 
 #include "launcher/environment.hpp"
+#include "launcher/schedulers.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::launcher {
@@ -51,10 +52,16 @@ std::string daemon_shell_command(const std::string& daemon_path) {
 SlurmStep srun_step(const Words& allocation, const Words& hosts, const std::string& daemon_path,
                     const Words& more_arguments) {
   SlurmStep step{.environment = own_environment()};
-  // A step inherits the job's request for GPUs, which only all of its hosts together may be able to meet.
+  // A step inherits the job's request for GPUs, unless Slurm 23.11 exempts it. Only all of the job's hosts
+  // may be able to meet that, and a request for each task only gives all the GPUs to a step with all the
+  // tasks.
+  const bool inherits = std::ranges::count(more_arguments, "--external-launcher") == 0;
+  const bool per_task = inherits && value_of(step.environment, "SLURM_GPUS_PER_TASK");
+  std::size_t job_tasks = 0;
+  for (const Host& host : per_task ? slurm_hosts(step.environment) : Hosts())
+    job_tasks += std::max(host.slots, 1);
   Words spare;
-  const bool is_exempt = std::ranges::count(more_arguments, "--external-launcher") != 0;
-  if (!is_exempt && (value_of(step.environment, "SLURM_GPUS") || slurm_gives_gpus())) {
+  if (per_task || (inherits && (value_of(step.environment, "SLURM_GPUS") || slurm_gives_gpus()))) {
     const std::set<std::string> wanted(hosts.begin(), hosts.end());
     std::ranges::copy_if(allocation, std::back_inserter(spare),
                          [&](const std::string& host) { return !wanted.contains(host); });
@@ -65,15 +72,18 @@ SlurmStep srun_step(const Words& allocation, const Words& hosts, const std::stri
         name_of(variable),
         "SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_TRES_PER_TASK SLURM_NTASKS* SLURM_NPROCS "
         "SLURM_CPU_BIND* SLURM_MEM_BIND* SLURM_DISTRIBUTION SLURM_HINT SLURM_EXACT SLURM_EXCLUSIVE "
-        "SLURM_LABELIO SLURM_UNBUFFEREDIO SLURM_STD* SLURM_HOSTFILE SLURM_THREADS_PER_CORE");
+        "SLURM_LABELIO SLURM_UNBUFFEREDIO SLURM_STD* SLURM_HOSTFILE SLURM_THREADS_PER_CORE SLURM_GPU_BIND "
+        "SLURM_TRES_BIND");
   });
   set_variable(step.environment, format("%s=%s", spare_hosts_variable, join(spare, " ").c_str()));
   Words all = hosts;
   all.insert(all.end(), spare.begin(), spare.end());
+  // All the GPUs are closest to a task that has all the CPUs. Slurm 22.05 names none with --gpu-bind=none.
   step.arguments =
-      split(format("srun --nodes=%zu --ntasks=%zu --ntasks-per-node=1 --nodelist=%s --whole --overlap "
+      split(format("srun --nodes=%zu --ntasks=%zu %s --nodelist=%s --whole --overlap --wait=0 "
                    "--cpu-bind=none --mpi=none --kill-on-bad-exit --input=all --export=ALL --chdir=/",
-                   all.size(), all.size(), join(all, ",").c_str()),
+                   all.size(), std::max(all.size(), job_tasks),
+                   per_task ? "--gpu-bind=closest" : "--ntasks-per-node=1", join(all, ",").c_str()),
             " ");
   step.arguments.insert(step.arguments.end(), more_arguments.begin(), more_arguments.end());
   step.arguments.insert(step.arguments.end(), {daemon_path, "--slurm-daemon"});
@@ -81,7 +91,8 @@ SlurmStep srun_step(const Words& allocation, const Words& hosts, const std::stri
 }
 
 bool is_spare_slurm_task(const Words& environment) {
-  return is_among(value_of(environment, "SLURMD_NODENAME").value_or(""),
+  return value_of(environment, "SLURM_LOCALID").value_or("0") != "0" ||
+         is_among(value_of(environment, "SLURMD_NODENAME").value_or(""),
                   value_of(environment, spare_hosts_variable).value_or(""));
 }
 

@@ -17,7 +17,7 @@ struct SlurmStep {
 SlurmStep srun_step(const Words& allocation, const Words& hosts, const std::string& daemon_path,
                     const Words& more_arguments = {});
 
-// Whether this task of that step is on a host that needs no daemon.
+// Whether this task of that step is a second one on its host, or on a host that needs no daemon.
 bool is_spare_slurm_task(const Words& environment);
 
 }  // namespace weft::launcher

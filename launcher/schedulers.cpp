@@ -7,7 +7,6 @@
 #include "launcher/child.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/files.hpp"
-#include "runtime/text.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -16,7 +15,7 @@ std::string text_of(const Words& environment, const char* name) {
   return value_of(environment, name).value_or("");
 }
 
-// A file with a line for each slot.
+// A line with no count is one slot.
 Hosts node_file(const Words& environment, const char* name) {
   const std::string path = text_of(environment, name);
   return path.empty() ? Hosts() : parse_hostfile(contents_of(name, path), path, 1);
@@ -35,19 +34,6 @@ Hosts lsf_hosts(const Words& environment) {
                          : parse_hostfile(lines, "LSB_MCPU_HOSTS");
 }
 
-Hosts grid_engine_hosts(const Words& environment) {
-  const std::string path = text_of(environment, "PE_HOSTFILE");
-  if (path.empty()) return {};
-  std::string lines;
-  for_each_line(contents_of("PE_HOSTFILE", path), path, [&](const std::string& line) {
-    const Words words = split(line, " ");
-    if (words.size() < 2 || !to_integer(words[1]))
-      fail(Errc::invalid, "'%s' is not a host, its slots and its queue", printable(line).c_str());
-    lines += words[0] + " slots=" + words[1] + "\n";
-  });
-  return parse_hostfile(lines, path);
-}
-
 struct Scheduler {
   const char* names;  // Hydra's, then Open MPI's
   Hosts (*hosts)(const Words& environment);
@@ -57,7 +43,7 @@ constexpr Scheduler schedulers[] = {
     {"slurm", slurm_hosts},
     {"pbs tm", [](const Words& environment) { return node_file(environment, "PBS_NODEFILE"); }},
     {"lsf", lsf_hosts},
-    {"sge gridengine", grid_engine_hosts},
+    {"sge gridengine", [](const Words& environment) { return node_file(environment, "PE_HOSTFILE"); }},
     {"cobalt", [](const Words& environment) { return node_file(environment, "COBALT_NODEFILE"); }},
     {"ll loadleveler", [](const Words& environment) { return node_file(environment, "LOADL_HOSTFILE"); }}};
 

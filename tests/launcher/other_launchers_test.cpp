@@ -33,7 +33,7 @@ TEST(Schedulers, LsfAndGridEngineGiveTheHosts) {
   EXPECT_EQ(hosts("-rmk sge", {"LSB_MCPU_HOSTS=a 1", "PE_HOSTFILE=" + queues.path()}), "b b b c");
   EXPECT_EQ(hosts("-mca ras ^lsf", {"LSB_MCPU_HOSTS=a 1", "PE_HOSTFILE=" + queues.path()}), "b b b c");
   EXPECT_SAYS(hosts("", {"LSB_MCPU_HOSTS=b 2 c"}), "LSB_MCPU_HOSTS");
-  EXPECT_SAYS(hosts("", {"PE_HOSTFILE=" + slots.path()}), ":1: 'b'");
+  EXPECT_EQ(hosts("-machinefile " + queues.path()), "b b b c");
   EXPECT_SAYS(hosts("", {"LSB_DJOB_HOSTFILE=/nowhere"}), "LSB_DJOB_HOSTFILE /nowhere");
 }
 

@@ -19,6 +19,30 @@ test_a_batch_script() {
   equal "$(< printed)" $'ranks 1, hosts 1, sum 0, program 0\nranks 4, hosts 2, sum 6, program 0'
 }
 
+# batch_with_gpus 'SBATCH OPTIONS' MPIRUN-OPTIONS...: leaves each rank's host and GPUs in the file out.
+batch_with_gpus() {
+  printf '#!/bin/sh\n%s %s sh -c '\''echo $(hostname) $CUDA_VISIBLE_DEVICES'\''\n' "$mpirun" "${*:2}" > script
+  # shellcheck disable=SC2086 # several options
+  timeout 60 sbatch -Q --wait -N 2 $1 -o out script > /dev/null || fail "sbatch $1 failed"
+}
+
+test_gpus() {
+  batch_with_gpus '--gpus=4 --ntasks-per-node=1'
+  prints 'h1 0,1' 'h2 0,1'
+  batch_with_gpus --gpus=4 -N 1
+  prints 'h1 0,1' 'h2 0,1'
+  batch_with_gpus '--gpus-per-task=1 --ntasks-per-node=2'
+  prints 'h1 0,1' 'h1 0,1' 'h2 0,1' 'h2 0,1'
+  batch_with_gpus '--gpus-per-task=1 -n 3'
+  prints 'h1 0,1' 'h1 0,1' 'h2 0'
+  batch_with_gpus --gres=gpu:1 -N 1
+  prints 'h1 0' 'h2 0'
+  expect 0 salloc -Q -N 2 --gpus=4 "$mpirun" -n 1 sh -c 'echo $CUDA_VISIBLE_DEVICES'
+  has out '^0(,1)?$'
+  expect 0 salloc -Q -N 2 --gpus-per-task=1 -n 4 "$mpirun" "$scenes"
+  prints 'ranks 4, hosts 2, sum 6, program 0'
+}
+
 test_cpus_per_task() {
   HWLOC_SYNTHETIC='package:1 core:8 pu:1' expect 0 salloc -Q -N 1 -n 2 -c 2 "$mpirun" --report-bindings true
   has err 'rank 1 bound to package 0, core 2-3'
