@@ -119,7 +119,10 @@ LaunchedJob& Supervisor::launch(Launch launch, const Placement& placement) {
   launch.window_bytes = console_.expect_job(jobs_launched_, ranks_launched_, std::move(host_of_each_rank));
   launch.number = jobs_launched_++;
   launch.on_terminal = isatty(STDOUT_FILENO) != 0;
-  launch.universe_size = std::max(universe_size_, size);
+  // Slots can be oversubscribed, and the universe then holds all that runs.
+  int running = size;
+  for (const auto& [number, job] : jobs_) running += options_.universe_size == 0 ? job.size() : 0;
+  launch.universe_size = std::max(universe_size_, running);
   LaunchedJob& job = jobs_.try_emplace(launch.number, launch, placement, ranks_launched_).first->second;
   ranks_launched_ += size;
   tell(job, std::move(launch));

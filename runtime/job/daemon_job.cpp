@@ -64,9 +64,10 @@ line::Welcome DaemonJob::connect(const line::Invitation& invitation) {
     fail_to_connect(invitation);
   line::send_packet(opened.get(), wire::encode(FromRank::hello, invitation.token, self_));
   Fd file;
-  if (line::receive_packet(opened.get(), packet_, 0, &file) != line::Received::packet)
+  std::string packet;
+  if (line::receive_packet(opened.get(), packet, 0, &file) != line::Received::packet)
     fail(Errc::system, "cannot join the job: its daemon has hung up");
-  ConstBytes answer = wire::bytes_in(packet_);
+  ConstBytes answer = wire::bytes_in(packet);
   if (wire::read<ToRank>(answer) != ToRank::welcome)
     fail(Errc::system, "cannot join the job: %s", wire::read<std::string>(answer).c_str());
   errno = EMFILE;  // the kernel drops a descriptor that there is no room for
@@ -91,10 +92,11 @@ void DaemonJob::tell(std::string message) const {
 void DaemonJob::on_line_closed() const { raise(SIGKILL); }  // nothing outlives the launcher
 
 line::Received DaemonJob::listen(int flags) const {
-  const line::Received received = line::receive_packet(socket_.get(), packet_, flags);
+  std::string packet;
+  const line::Received received = line::receive_packet(socket_.get(), packet, flags);
   if (received == line::Received::closed) on_line_closed();
   if (received != line::Received::packet) return received;
-  switch (wire::decode<ToRank>(packet_)) {
+  switch (wire::decode<ToRank>(packet)) {
     case ToRank::released: in_barrier_ = false; break;
     case ToRank::query: tell(wire::encode(FromRank::state, state())); break;
     case ToRank::flush:
@@ -104,7 +106,7 @@ line::Received DaemonJob::listen(int flags) const {
       std::fflush(nullptr);
       tell(wire::encode(FromRank::flushed));
       break;
-    default: news_.push_back(packet_); news_bell_.ring();
+    default: news_.push_back(packet); news_bell_.ring();
   }
   return received;
 }

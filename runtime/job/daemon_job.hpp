@@ -75,7 +75,6 @@ class DaemonJob : public ProcessJob {
   std::map<PeerName, std::string> unmet_dead_;  // with the cause; an introduction may still be on its way
   Bell news_bell_;
   mutable std::mutex sending_;
-  mutable std::string packet_;
   mutable std::deque<std::string> news_;
   mutable bool in_barrier_ = false;
 };

@@ -173,6 +173,9 @@ static void universe(char** words) {
   int found = 0;
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &size, &found);
   REQUIRE(found && *size == number_in(words[0]));
+  if (!words[1]) return;
+  MPI_Comm children = spawn_scene("universe", words[1], 2, MPI_INFO_NULL, MPI_COMM_WORLD);
+  MPI_Comm_free(&children);
 }
 
 /* Only rank 0 knows the children, until the two worlds are joined through it. */

@@ -26,7 +26,8 @@ test_children_fill_free_slots() {
 
 test_the_universe() {
   runs -launcher fork -H a:2,b:5 -n 1 "$dynamic" universe 7
-  runs -usize 12 -n 1 "$dynamic" universe 12
+  runs -usize 12 -n 1 "$dynamic" universe 12 12
+  runs -H localhost:2 -n 1 "$dynamic" universe 2 3
   expect 0 "$dynamic" universe "$(OMP_NUM_THREADS='' nproc)"
 }
 

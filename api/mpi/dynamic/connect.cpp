@@ -27,12 +27,14 @@ std::shared_ptr<Port> open_port_named(const char* port_name) {
   return found->second;
 }
 
+// The standard wants a limit. A short peer timeout is meant for silent hosts, and not for busy servers.
 double patience_in(const Info& hints) {
+  constexpr double least_default_s = 30;
   const std::string* value = hints.find("timeout");
-  const double seconds = value ? to_real(*value).value_or(-1) : for_ever_s;
+  if (!value) return std::max(process().settings.peer_timeout_s, least_default_s);
+  const double seconds = to_real(*value).value_or(-1);
   if (!(seconds >= 0))
-    fail(MPI_ERR_INFO_VALUE, "the key timeout is '%s', but must be a number of seconds",
-         value ? value->c_str() : "");
+    fail(MPI_ERR_INFO_VALUE, "the key timeout is '%s', but must be a number of seconds", value->c_str());
   return seconds;
 }
 

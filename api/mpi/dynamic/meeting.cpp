@@ -104,7 +104,8 @@ std::string trade_with_port(const std::string& name, const std::string& mine, do
   const Engine::Away away(process().engine, &meeting_note);
   const tcp::Socket port = call_port(name, timeout_s);
   if (!speaks_within(port.fd(), patience_s))
-    fail(MPI_ERR_PORT, "nobody has accepted at the port within the timeout of %g s", patience_s);
+    fail(MPI_ERR_PORT, "nobody has accepted at the port within %g s; the info key timeout can allow longer",
+         patience_s);
   const std::optional<std::string> theirs = receive_text(port.fd());
   if (!theirs || !send_text(port.fd(), mine)) fail(MPI_ERR_PORT, "the port was closed before it accepted");
   return *theirs;

@@ -14,6 +14,4 @@ std::optional<std::string> trade_with_caller(Port& port, const std::string& mine
 // Waits for the port to accept, for as long as `patience_s`.
 std::string trade_with_port(const std::string& name, const std::string& mine, double patience_s);
 
-inline constexpr double for_ever_s = 1e9;
-
 }  // namespace weft::mpi

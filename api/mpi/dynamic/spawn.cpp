@@ -1,5 +1,6 @@
 // Spawning: the parents' root opens a port and has the launcher start a job, which connects in MPI_Init.
 #include <filesystem>
+#include <limits>
 
 #include "api/mpi/comm/create.hpp"
 #include "api/mpi/dynamic/meeting.hpp"
@@ -100,7 +101,7 @@ void meet_parents() {
   const char* port = std::getenv(parent_port_variable);
   if (!port || !std::getenv("PMIX_NAMESPACE")) return;
   const Ref<Comm> parents = meet_group(comm_of(MPI_COMM_WORLD), 0, [port](const std::string& mine) {
-    return trade_with_port(port, mine, for_ever_s);
+    return trade_with_port(port, mine, std::numeric_limits<double>::infinity());
   });
   parents->rename("MPI_COMM_PARENT");
   parent_handle = add_comm(parents);
