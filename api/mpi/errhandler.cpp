@@ -1,5 +1,7 @@
 #include "api/mpi/errhandler.hpp"
 
+#include <unistd.h>
+
 #include "api/mpi/comm/comm.hpp"
 #include "api/mpi/entry.hpp"
 
@@ -33,14 +35,21 @@ ErrorScope* scope_or_default(ErrorScope* scope) {
   return self && self->errhandler ? self : comms.find(MPI_COMM_WORLD);
 }
 
+MPI_Errhandler default_errhandler(const ErrorScope* scope) {
+  if (scope && !dynamic_cast<const Comm*>(scope)) return MPI_ERRORS_ARE_FATAL;
+  const std::string name = initial_errhandler_name();
+  if (name == "mpi_errors_return") return MPI_ERRORS_RETURN;
+  return name == "mpi_errors_abort" ? MPI_ERRORS_ABORT : MPI_ERRORS_ARE_FATAL;
+}
+
 int raise_error(const MpiError& error, ErrorScope* scope, const char* call) {
   if (errors_are_fatal(scope)) {
     Process::abort(call, Error(error.lost == Peer::none ? Errc::invalid : Errc::peer_failed,
                                fatal_text(error), error.lost));
   }
-  const Ref<Errhandler> handler = scope->errhandler;
+  const Ref<Errhandler> handler = scope ? scope->errhandler : nullptr;
   const int code = code_for(error, call);
-  if (!handler->function) return code;
+  if (!handler || !handler->function) return code;
   const std::uintptr_t handle = scope->handle_bits;
   const Engine::Away away(process().engine);
   int changed = code;
@@ -55,10 +64,20 @@ Errhandler::~Errhandler() {
   if (function) errhandlers.remove(handle);
 }
 
+std::string initial_errhandler_name() {
+  if (const Process* started = Process::current()) return started->settings.initial_errhandler;
+  try {
+    return read_settings(environ, [](const std::string&) {}).initial_errhandler;
+  } catch (const Error&) {
+    return Settings().initial_errhandler;  // MPI_Init will name the bad setting
+  }
+}
+
 bool errors_are_fatal(ErrorScope* scope) {
   scope = scope_or_default(scope);
   const Errhandler* handler = scope ? scope->errhandler.get() : nullptr;
-  return !handler || (!handler->function && handler->handle != MPI_ERRORS_RETURN);
+  if (!handler) return default_errhandler(scope) != MPI_ERRORS_RETURN;
+  return !handler->function && handler->handle != MPI_ERRORS_RETURN;
 }
 
 int report(const std::exception& error, ErrorScope* scope, const char* call) {
@@ -91,7 +110,7 @@ void set_errhandler(ErrorScope& scope, ScopeKind kind, MPI_Errhandler errhandler
 }
 
 MPI_Errhandler get_errhandler(const ErrorScope& scope) {
-  return scope.errhandler ? give_errhandler(*scope.errhandler) : MPI_ERRORS_ARE_FATAL;
+  return scope.errhandler ? give_errhandler(*scope.errhandler) : default_errhandler(&scope);
 }
 
 void call_errhandler(ErrorScope& scope, int errorcode) {

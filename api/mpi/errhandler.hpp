@@ -21,6 +21,9 @@ void set_errhandler(ErrorScope& scope, ScopeKind kind, MPI_Errhandler errhandler
 MPI_Errhandler get_errhandler(const ErrorScope& scope);
 void call_errhandler(ErrorScope& scope, int errorcode);
 
+// The name of the handler that communicators have at first, and that errors have before MPI starts.
+std::string initial_errhandler_name();
+
 // Whether an error on `scope`, or with null one with no object, ends the job.
 bool errors_are_fatal(ErrorScope* scope);
 

@@ -30,7 +30,7 @@ struct ErrorScope : Counted {
   virtual ~ErrorScope() = default;
 
   std::string name;
-  Ref<Errhandler> errhandler;      // null until the program sets one, which means MPI_ERRORS_ARE_FATAL
+  Ref<Errhandler> errhandler;      // null until the program sets one, which is fatal by default
   std::uintptr_t handle_bits = 0;  // set by its HandleTable
 };
 

@@ -166,8 +166,12 @@ WEFT_MPI(Finalize, void) {
     finish_comms();
   });
   if (!may_end) return callbacks;
+  const auto finish_world = [] {
+    flush_process_buffer();
+    finish_requests(nullptr);
+  };
   const std::lock_guard lock(life_mutex);
-  const int closing = open_sessions == 0 ? leave_runtime(call) : guarded([] { flush_process_buffer(); });
+  const int closing = open_sessions == 0 ? leave_runtime(call) : guarded(finish_world);
   finalize_called = true;
   return callbacks != MPI_SUCCESS ? callbacks : closing;
 }

@@ -110,12 +110,17 @@ void start_requests() {
 }
 
 // A freed receive may never be matched. If it has been, its sender waits for it.
-void finish_requests() {
-  for (const auto& request : orphans->waiting) {
-    const WaitNote note = request->note();
-    if (note.kind == WaitNote::Kind::receive) continue;
-    process().engine.wait([&] { return request->done(); }, note, request->rest());
+void finish_requests(std::optional<const Session*> session) {
+  // Other threads may free requests meanwhile.
+  std::vector<std::unique_ptr<Request>> awaited;
+  for (std::unique_ptr<Request>& request : std::exchange(orphans->waiting, {})) {
+    const auto* comm = dynamic_cast<const Comm*>(request->scope.get());
+    const bool is_due = !session || *session == (comm ? comm->session.get() : nullptr);
+    (is_due && request->note().kind != WaitNote::Kind::receive ? awaited : orphans->waiting)
+        .push_back(std::move(request));
   }
+  for (const auto& request : awaited)
+    process().engine.wait([&] { return request->done(); }, request->note(), request->rest());
   orphans->sweep();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "api/mpi/handle.hpp"
 #include "api/mpi/state.hpp"
@@ -8,6 +9,8 @@
 #include "runtime/engine.hpp"
 
 namespace weft::mpi {
+
+struct Session;
 
 // What an MPI_Request stands for. Only the program's threads call these, with the engine held. It is
 // destroyed only when inactive or done, even if the program frees it earlier.
@@ -72,8 +75,8 @@ void describe_vain_poll(const Note& note) {
     tracer->describe_poll(note());
 }
 
-// For initialization and finalization. finish_requests() waits for those that the program freed too early to.
 void start_requests();
-void finish_requests();
+// Waits for those that the program freed too early to: of one session, with null of the world model, or all.
+void finish_requests(std::optional<const Session*> session = std::nullopt);
 
 }  // namespace weft::mpi

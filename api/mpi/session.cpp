@@ -80,8 +80,9 @@ WEFT_MPI(Session_init, MPI_Info info, MPI_Errhandler errhandler, MPI_Session* se
 WEFT_MPI(Session_finalize, MPI_Session* session) {
   if (!session) return guarded([] { fail_null("session"); });
   const int result = guarded(sessions, *session, [&](Session& found) {
+    const Ref<Session> ended = sessions.remove(std::exchange(*session, MPI_SESSION_NULL));
     flush_buffer(found.send_buffer);
-    sessions.remove(std::exchange(*session, MPI_SESSION_NULL));
+    finish_requests(&found);
   });
   if (result == MPI_SUCCESS) leave_session();
   return result;

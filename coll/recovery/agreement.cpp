@@ -41,7 +41,10 @@ Rank Membership::parent() const {
 // Whether the topmost living members of the subtree at `top` have voted, with this one counted as dead.
 bool Membership::has_voted(const Tally& tally, Rank top) const {
   if (top >= size()) return true;
-  if (top != self_ && !is_lost(top)) return tally.voters.contains(top);
+  if (top != self_ && !is_lost(top)) {
+    recovery_.transport().link(peer(top));  // the death of another launcher's rank shows only on a link
+    return tally.voters.contains(top);
+  }
   return has_voted(tally, 2 * top + 1) && has_voted(tally, 2 * top + 2);
 }
 

@@ -181,6 +181,25 @@ static int sessions_in_turn(void) {
   return value;
 }
 
+/* The other rank never starts MPI, and leaves only when this one has finished. */
+static int session_alone(const char* mark) {
+  if (strcmp(getenv("PMIX_RANK"), "0") != 0) {
+    while (unlink(mark) != 0) usleep(1000);
+    return 0;
+  }
+  use_session("mpi://SELF");
+  return fclose(fopen(mark, "w"));
+}
+
+static int initial_handler(void) {
+  REQUIRE(MPI_Info_create(NULL) == MPI_ERR_ARG);
+  MPI_Init(NULL, NULL);
+  REQUIRE(MPI_Send(NULL, 0, MPI_INT, 9, 0, MPI_COMM_WORLD) == MPI_ERR_RANK);
+  MPI_Info_get(MPI_INFO_ENV, "mpi_initial_errhandler", 99, big, &value);
+  REQUIRE(strcmp(big, "mpi_errors_return") == 0);
+  return MPI_Finalize();
+}
+
 static int sessions_around_init(void) {
   MPI_Session outer;
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &outer);
@@ -215,6 +234,8 @@ int main(int argc, char** argv) {
   SCENE("sessions-in-turn") return sessions_in_turn();
   SCENE("sessions-around-init") return sessions_around_init();
   SCENE("settings-by-tool") return settings_by_tool();
+  SCENE("session-alone") return session_alone(getenv("MARK"));
+  SCENE("initial-handler") return initial_handler();
   SCENE("at-exit") atexit(finalize_at_exit);
   MPI_Initialized(&flag);
   REQUIRE(!flag);

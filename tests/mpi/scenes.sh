@@ -38,6 +38,8 @@ done
 unset WEFT_TRANSPORTS
 
 expect 0 scenes work-arrays
+MARK=$(mktemp -u) expect 0 scenes session-alone
+WEFT_INITIAL_ERRHANDLER=mpi_errors_return expect 0 scenes initial-handler
 expect 0 scenes settings-by-tool
 expect 0 scenes at-exit "finalized in callback: 0"
 expect 7 scenes abort "MPI_Abort"

@@ -137,6 +137,38 @@ static void agreement(void) {
   REQUIRE(MPI_Barrier(shrunk) == MPI_SUCCESS);
 }
 
+static void window(void) {
+  MPI_Win win;
+  MPI_Win_create(in, sizeof(int), sizeof(int), MPI_INFO_NULL, comm, &win);
+  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+  if (rank == 2) REQUIRE(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win) == 0 && MPI_Win_flush(0, win) == 0);
+  lose(2);
+  REQUIRE(MPI_Win_fence(0, win) == MPIX_ERR_PROC_FAILED);
+  REQUIRE(MPI_Win_free(&win) == MPIX_ERR_PROC_FAILED && win == MPI_WIN_NULL);
+}
+
+/* The newcomer dies in its turn, and agreement works across the two jobs. */
+static void replacement(char** argv) {
+  MPI_Comm inter, survivors;
+  MPI_Comm_get_parent(&inter);
+  const int is_new = inter != MPI_COMM_NULL;
+  if (!is_new) {
+    lose(1);
+    MPIX_Comm_shrink(comm, &survivors);
+    REQUIRE(MPI_Comm_spawn(argv[0], argv + 1, 1, MPI_INFO_NULL, 0, survivors, &inter, MPI_ERRCODES_IGNORE) ==
+            0);
+  }
+  REQUIRE(MPI_Intercomm_merge(inter, !is_new, &comm) == MPI_SUCCESS && size_of(comm) == 4);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  MPI_Comm_rank(comm, &rank);
+  REQUIRE(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &survivors) == MPI_SUCCESS);
+  REQUIRE(size_of(survivors) == 4);
+  lose(0);
+  REQUIRE(MPI_Barrier(comm) == MPIX_ERR_PROC_FAILED);
+  REQUIRE(MPIX_Comm_shrink(comm, &survivors) == MPI_SUCCESS && size_of(survivors) == 3);
+  REQUIRE(MPI_Barrier(survivors) == MPI_SUCCESS);
+}
+
 /* Adds up the step's numbers through every kind of traffic. A call that succeeds must be right. */
 static int try_step(int step, long* sum) {
   const int members = size_of(comm);
@@ -214,6 +246,8 @@ int main(int argc, char** argv) {
   SCENE("any-source") any_source();
   SCENE("unsurvivable") unsurvivable();
   SCENE("revocation") revocation();
+  SCENE("window") window();
+  SCENE("replacement") replacement(argv);
   SCENE("agreement") agreement();
   SCENE("random") random_deaths((unsigned)strtoul(argv[2], NULL, 10));
   REQUIRE(MPI_Finalize() == MPI_SUCCESS);

@@ -17,6 +17,8 @@ test_each_call() {
     export WEFT_TRANSPORTS=$transport
     survives 1 -n 4 "$scenes" any-source
     survives 1 -n 4 "$scenes" agreement
+    survives 1 -n 4 "$scenes" window
+    survives 2 -n 4 "$scenes" replacement
     survives 0 -n 4 "$scenes" revocation
   done
 }

@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "api/mpi/entry.hpp"
+#include "api/mpi/errhandler.hpp"
 
 namespace weft::mpi {
 namespace {
@@ -34,6 +35,7 @@ Info describe_environment(const std::vector<std::string>& words) {
     set("arch", system.machine);
   }
   if (char directory[PATH_MAX]; getcwd(directory, sizeof(directory))) set("wdir", directory);
+  set("mpi_initial_errhandler", initial_errhandler_name());
   set("mpi_memory_alloc_kinds", memory_kinds);
   return info;
 }
