@@ -13,6 +13,14 @@ namespace weft::spml {
 // When an operation's local buffer is free or filled: as the call returns, or after the next quiet.
 enum class Completion : bool { at_return, at_quiet };
 
+// `count` blocks of `block_bytes`, whose starts lie a stride apart at each end.
+struct Strides {
+  std::size_t count;
+  std::size_t block_bytes;
+  std::ptrdiff_t local_stride_bytes;
+  std::ptrdiff_t remote_stride_bytes;
+};
+
 // The bytes that strided blocks cover, from the lowest to the highest.
 struct Footprint {
   Footprint(std::size_t count, std::size_t block_bytes, std::ptrdiff_t stride_bytes);

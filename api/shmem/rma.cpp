@@ -96,8 +96,8 @@ ptrdiff_t stride_in_bytes(ptrdiff_t stride, size_t width) {
 
 [[gnu::noinline]] void put_blocks(Site site, size_t width, void* dest, const void* source, ptrdiff_t dst,
                                   ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) {
-  const Strides strides{nblocks, saturating_product(bsize, width), stride_in_bytes(sst, width),
-                        stride_in_bytes(dst, width)};
+  const spml::Strides strides{nblocks, saturating_product(bsize, width), stride_in_bytes(sst, width),
+                              stride_in_bytes(dst, width)};
   const spml::Footprint footprint(nblocks, strides.block_bytes, strides.remote_stride_bytes);
   const int world_pe = site.world_pe(pe);
   std::byte* mapped = direct_map.find(footprint.start(dest), footprint.bytes, world_pe);
@@ -110,8 +110,8 @@ ptrdiff_t stride_in_bytes(ptrdiff_t stride, size_t width) {
 
 [[gnu::noinline]] void get_blocks(Site site, size_t width, void* dest, const void* source, ptrdiff_t dst,
                                   ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) {
-  const Strides strides{nblocks, saturating_product(bsize, width), stride_in_bytes(dst, width),
-                        stride_in_bytes(sst, width)};
+  const spml::Strides strides{nblocks, saturating_product(bsize, width), stride_in_bytes(dst, width),
+                              stride_in_bytes(sst, width)};
   const spml::Footprint footprint(nblocks, strides.block_bytes, strides.remote_stride_bytes);
   const std::byte* mapped = direct_map.find(footprint.start(source), footprint.bytes, site.world_pe(pe));
   if (!mapped || !dest)

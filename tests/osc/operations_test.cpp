@@ -224,8 +224,11 @@ TEST(WindowData, EveryOperationWorksOnTheTypesItAllows) {
     MPI_Win_set_errhandler(w.win, MPI_ERRORS_RETURN);
     const double operand = 1;
     double old = 0;
-    for (const auto& [type, op] : {std::pair(MPI_BYTE, MPI_SUM), std::pair(MPI_DOUBLE, MPI_BAND)})
-      EXPECT_EQ(MPI_Fetch_and_op(&operand, &old, type, w.next, w.at(w.next), op, w.win), MPI_ERR_OP);
+    for (const auto& [type, op] : {std::pair(MPI_BYTE, MPI_SUM), std::pair(MPI_DOUBLE, MPI_BAND)}) {
+      EXPECT_EQ(class_of(MPI_Fetch_and_op(&operand, &old, type, w.next, w.at(w.next), op, w.win)),
+                MPI_ERR_OP);
+      EXPECT_EQ(MPI_Fetch_and_op(&operand, &old, type, MPI_PROC_NULL, 0, op, w.win), MPI_SUCCESS);
+    }
     MPI_Win_unlock_all(w.win);
   }
 }

@@ -225,6 +225,80 @@ TEST(WindowFailure, ADeathFailsOnlyTheWindowsThatContainTheRank) {
   }
 }
 
+// A card whose writes reach the target's memory only when a read or a message pushes them there.
+class LazyCard final : public Link, public Driver {
+ public:
+  LazyCard(SimRank& me, SimRank& target) : me_(me), target_(target), wire_(me.transport.link(Peer{1})) {
+    reaches_memory = true;
+    copied_put_bytes = 64;
+    me.transport.reroute(Peer{1}, *this);
+    me.engine.add_driver(*this);
+  }
+
+  const char* name() const override { return "card"; }
+  std::byte* reserve(std::size_t bytes) override { return wire_.reserve(bytes); }
+  void commit(Kind kind, std::size_t bytes, Urgency urgency) override {
+    apply_writes();
+    wire_.commit(kind, bytes, urgency);
+  }
+  bool post_direct(const DirectAccess& access) override {
+    std::byte* there = &target_.memory.regions().range_of(access.region)[access.offset];
+    const bool writes = access.type == DirectAccess::Type::put;
+    if (writes) writes_.emplace_back(there, std::vector(access.local, access.local + access.size));
+    if (!writes) {
+      apply_writes();
+      std::copy_n(there, access.size, access.local);
+      ++reads;
+    }
+    unreported_ += !writes || access.size > copied_put_bytes;
+    return true;
+  }
+  bool poll() override {
+    for (; unreported_ != 0; --unreported_) me_.memory.finish_direct(Peer{1});
+    return false;
+  }
+
+  int reads = 0;
+
+ private:
+  void apply_writes() {
+    for (const auto& [there, bytes] : std::exchange(writes_, {})) std::ranges::copy(bytes, there);
+  }
+
+  SimRank& me_;
+  SimRank& target_;
+  Link& wire_;
+  std::vector<std::pair<std::byte*, std::vector<std::byte>>> writes_;
+  int unreported_ = 0;
+};
+
+TEST(WindowCard, PutsGetsAndFlushesNeedNoMessageOnceTheLockIsHeld) {
+  WindowSim sim(calm(2), Flavour::created, 4096);
+  auto& card = sim.rank(0).make<LazyCard>(sim.rank(0), sim.rank(1));
+  sim.cost_of([&](SimWindow& mine) {
+    mine.window.passive().lock(1, LockMode::exclusive, false);
+    hold(mine, 1);
+    EXPECT_EQ(card.reads, 0) << "a card knows nothing of locks";
+  });
+  for (const std::int64_t count : {1, 4096}) {
+    card.reads = 0;
+    const SimTraffic cost = sim.cost_of([&](SimWindow& mine) {
+      const Values sent(count, count);
+      mine.put({1, 0}, sent);
+      for (int flushes = 0; flushes < 2; ++flushes) mine.window.passive().flush(1, Where::target);
+      EXPECT_EQ(sim.windows[1]->cells[count - 1], count);
+      EXPECT_EQ(card.reads, 1) << "one read proves a write";
+      Values back(count);
+      mine.put({1, 0}, sent);
+      mine.get({1, 0}, back);
+      mine.window.passive().flush(1, Where::target);
+      EXPECT_EQ(back, sent);
+      EXPECT_EQ(card.reads, 2) << "a get is proof enough";
+    });
+    EXPECT_EQ(cost.messages, 0U);
+  }
+}
+
 TEST(WindowWire, NonsenseFailsItsSenderAndTouchesNothing) {
   using Wire = rma::Action;
   const osc::Operation sum{Action::accumulate, Op::sum, Element::int64};

@@ -221,6 +221,17 @@ TEST(SimulatedShmem, AQuietWaitsOnlyForItsOwnContextAndPes) {
   });
 }
 
+TEST(SimulatedShmem, StartingSendsNothingForEachPe) {
+  const auto most_bytes_sent = [](int pes) {
+    Sim sim({.ranks = pes, .rough = false});
+    sim.run([](SimRank& rank) { start_pe(rank); });
+    std::uint64_t most = 0;
+    for (Rank rank = 0; rank < pes; ++rank) most = std::max(most, sim.rank(rank).traffic.bytes);
+    return most;
+  };
+  EXPECT_LE(most_bytes_sent(256), 3 * most_bytes_sent(16));
+}
+
 TEST(SimulatedShmem, AStreamOfGetsCompletesWithoutAQuiet) {
   Sim sim({.ranks = 2});
   std::vector<std::uint64_t> fetched(30'000);

@@ -60,14 +60,16 @@ void require_room(const char* from, std::size_t bytes, const char* to, std::size
 // The buffer of an accumulate, whose values must be of the target's kind.
 Buffer matching_buffer(const LocalItems& items, const BufferNames& names, const osc::Access& access) {
   const Buffer buffer = buffer_of(items.address, items.count, items.datatype, names);
-  if (buffer.size != 0 && access.bytes != 0 && type_of(items.datatype).element() != access.type->element())
+  if (buffer.size != 0 && access.bytes != 0 && access.rank != MPI_PROC_NULL &&
+      type_of(items.datatype).element() != access.type->element())
     fail(MPI_ERR_TYPE, "%s and target_datatype are not made of the same predefined type", names.datatype);
   return buffer;
 }
 
 void describe_accumulate(const OperationArguments& arguments, osc::Access& access) {
   osc::Operation& operation = access.operation;
-  operation.op = predefined_op_of(arguments.op, arguments.target.datatype);
+  const bool moves_data = access.bytes != 0 && access.rank != MPI_PROC_NULL;
+  operation.op = predefined_op_of(arguments.op, arguments.target.datatype, moves_data);
   operation.element = access.type->element();
   if (operation.op == Op::no_op && !operation.fetches())
     fail(MPI_ERR_OP, "op is MPI_NO_OP, which only the calls that fetch can take");
