@@ -21,6 +21,7 @@ openmpi_layer = $(abi_folder)/openmpi/libmpi.so.40
 standard_library = api/abi/lib/libmpi_abi.so.1
 mpich_libraries = $(mpich_layer)
 openmpi_libraries = $(openmpi_layer) $(abi_folder)/openmpi/liboshmem.so.40 $(abi_folder)/openmpi/libmpi_cxx.so.40
+include api/abi/fortran/Makefile.inc
 
 if WITH_MPICH_ABI
 loader_execdir = $(libdir)/weft

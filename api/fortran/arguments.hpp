@@ -14,6 +14,14 @@
 
 #include "api/fortran/support.hpp"
 
+// Open MPI's ABI has no automatic buffer, and MPICH's no key for recovery.
+#ifndef MPI_BUFFER_AUTOMATIC
+#define MPI_BUFFER_AUTOMATIC nullptr
+#endif
+#ifndef MPIX_FT
+#define MPIX_FT MPI_TAG_UB
+#endif
+
 namespace weft::fortran {
 
 // The length of a CHARACTER argument follows all the others. Older compilers pass only 32 bits of it.
@@ -36,7 +44,7 @@ inline bool is(Sentinel sentinel, const void* address);
 void* automatic_buffer();
 int own_comm(MPI_Fint comm);  // Weft's number for the handle
 int own_datatype(MPI_Fint datatype);
-int c_keyval(MPI_Fint keyval);
+inline int c_keyval(MPI_Fint keyval);
 extern const bool handles_are_numbers;
 
 #define WEFT_HANDLE_KIND(Kind, Type, null_handle)                                               \

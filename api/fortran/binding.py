@@ -40,7 +40,7 @@ def has_buffer(f: Function) -> bool:
 
 
 def takes_sections(f: Function) -> bool:
-    """gfortran 11 allows no string under BIND(C). The calls with one block, so the compiler's copy will do."""
+    """gfortran 11 allows no string under BIND(C). Calls with one block, so the compiler may copy."""
     return has_buffer(f) and not any(p.kind.sort == "text" for p in f.parameters)
 
 

@@ -1,4 +1,4 @@
-"""Writes the C++ of a Fortran library, for Weft's own ABI or another's. Each entry point calls C's function."""
+"""Writes the C++ of a Fortran library, for any ABI. Each entry point calls the C function."""
 
 import re
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ class Library:
     # For each Sentinel, the addresses that mean it. The symbols that they name are declared by `prelude`.
     sentinels: dict[str, list[str]]
     prelude: str
+    headers: list[str] = field(default_factory=list)
     callers: dict[tuple[Function, Style], dict[str, list[str]]] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
 
@@ -51,6 +52,7 @@ class Library:
     def source(self) -> str:
         lines = ["// Generated from Weft's table.", '#pragma GCC diagnostic ignored "-Wunused-parameter"']
         lines += [f'#include "api/fortran/{name}.hpp"' for name in ("callbacks", "sections", "text")]
+        lines += [f'#include "{header}"' for header in self.headers]
         lines += ['#define EXPORT extern "C" [[gnu::visibility("default")]]', "namespace weft::fortran {"]
         lines += [f"using Descriptor = {self.descriptor};", self.prelude, *self.others]
         lines.append("[[gnu::always_inline]] inline bool is(Sentinel sentinel, const void* address) {")

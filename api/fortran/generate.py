@@ -11,7 +11,7 @@ PRELUDE = """
 const bool handles_are_numbers = weft_fortran_start();
 int own_comm(MPI_Fint comm) { return comm; }
 int own_datatype(MPI_Fint datatype) { return datatype; }
-int c_keyval(MPI_Fint keyval) { return keyval; }
+inline int c_keyval(MPI_Fint keyval) { return keyval; }
 """
 
 
@@ -21,10 +21,6 @@ def library() -> str:
         f"weft_fortran_{form}{name}_" for form in ("", "f08_") for name in interfaces.OLD_STATUSES
     ]
     declarations = "".join(f"EXPORT char {name}[];\n" for names in sentinels.values() for name in names)
-    # Until the library has these.
-    declarations += "".join(
-        f"#pragma weak {p}{f.name}\n" for f in binding.BOUND if f.chapter == "Recovery" for p in ("", "P")
-    )
     sentinels["conversion_fn_null"] = ["mpi_conversion_fn_null_", "mpi_conversion_fn_null_c_"]
     made = Library("CDescriptor", sentinels, declarations + PRELUDE)
     for f in binding.BOUND:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 import binding
-from table import CALLBACKS, CONSTANTS, HANDLES, Function, Parameter
+from table import CALLBACKS, CONSTANTS, HANDLES, KINDS, Constant, Function, Parameter
 
 STATUS_SIZE = CONSTANTS["MPI_F_STATUS_SIZE"].value
 # Each is a variable of which only the address counts, with its type and its shape.
@@ -17,11 +17,15 @@ SENTINELS = {
 }
 SENTINELS |= {"weights_empty": "(1)", "argv_null": "(1)", "argvs_null": "(1,1)"}
 OLD_STATUSES = {"status_ignore": f"({STATUS_SIZE})", "statuses_ignore": f"({STATUS_SIZE},1)"}
+# Names that MPI 3.0 removed and that old programs use. No datatype has these combiners.
+REMOVED = [Constant("MPI_LB", KINDS["datatype"], 0x3F0), Constant("MPI_UB", KINDS["datatype"], 0x3F1)]
+for _value, _name in enumerate(("HVECTOR", "HINDEXED", "STRUCT"), 151):
+    REMOVED.append(Constant(f"MPI_COMBINER_{_name}_INTEGER", KINDS["combiner"], _value))
 
 
 def numbers() -> Iterator[tuple[str, int]]:
     """The constants of the default kind that all three bindings share."""
-    for c in CONSTANTS.values():
+    for c in [*CONSTANTS.values(), *REMOVED]:
         if c.kind.name == "length":
             yield c.name, c.value - 1  # with no terminator
         elif (
@@ -38,7 +42,7 @@ def numbers() -> Iterator[tuple[str, int]]:
 
 def constants(f08: bool) -> Iterator[tuple[str, str, object]]:
     """The others, with their types."""
-    for c in CONSTANTS.values():
+    for c in [*CONSTANTS.values(), *REMOVED]:
         if c.kind.sort == "handle" and f08:
             yield f"type({c.kind.c_type})", c.name, f"{c.kind.c_type}({c.value})"
         elif c.kind.sort == "handle" or c.kind.name == "view_offset":
@@ -102,7 +106,7 @@ def attributes(f: Function, p: Parameter, f08: bool) -> str:
     found = [f"intent({p.direction})"] if f08 and (p.direction == "in" or always_set) else []
     used_later = f.nonblocking and (p.kind.sort == "choice" or p.is_array or p.name in ("flag", "newcomm"))
     if used_later or p.kind.name in ("memory", "address"):
-        # Without TARGET, gfortran takes it that nothing keeps the address, and moves accesses across MPI_Wait.
+        # Without TARGET, gfortran takes it that nothing keeps the address, and moves loads across a wait.
         found += ["target", "asynchronous"] if f08 else ["target"]
     return "".join(f", {attribute}" for attribute in found)
 

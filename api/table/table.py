@@ -112,7 +112,8 @@ def _parameter(text: str) -> Parameter:
     return Parameter(match[3] or match[2], KINDS[match[2]], match[1] or "in", match[4] or "")
 
 
-def _forms(line: str, chapter: str) -> Iterator[Function]:
+def parse(line: str, chapter: str) -> Iterator[Function]:
+    """Gives the function of a line, and then its large-count form if it has one."""
     match = re.fullmatch(
         r"(\w+)\((.*)\)(?: -> (\w+))?((?: (?:c_only|fortran_only|no_f08|callback|nonblocking))*)", line
     )
@@ -130,13 +131,13 @@ def _forms(line: str, chapter: str) -> Iterator[Function]:
 def _functions() -> Iterator[Function]:
     for chapter in _text("functions.txt").split("\n\n"):
         for line in _entries(chapter):
-            yield from _forms(line, chapter.split("\n")[0][2:])
+            yield from parse(line, chapter.split("\n")[0][2:])
     for kind in HANDLES:
         stem, name = kind.c_type.replace("Datatype", "Type"), kind.name
         for form in (f"toint({name}) -> int", f"fromint(int number) -> {name}"):
-            yield from _forms(f"{stem}_{form} c_only", "Handles as integers")
+            yield from parse(f"{stem}_{form} c_only", "Handles as integers")
         for form in (f"c2f({name}) -> fint", f"f2c(fint number) -> {name}"):
-            yield from _forms(f"{stem}_{form} c_only", "Handles as integers")
+            yield from parse(f"{stem}_{form} c_only", "Handles as integers")
 
 
 def _constants() -> Iterator[Constant]:

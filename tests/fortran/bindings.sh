@@ -22,6 +22,7 @@ fi
 build_programs mpicc mpifort fixed_form.F use_mpi.F90 use_mpi_f08.F90 sections.F90 -O1 -DSEEN=1
 run_programs 3 fixed_form use_mpi use_mpi_f08 sections
 WEFT_TRANSPORTS=tcp run_programs 2 sections
+prints 0 '' mpirun -n 2 ./use_mpi spawn
 [[ -z ${SANITIZER:-} ]] || exit 0
 
 mpif90 "$examples/jacobi.f90" -o jacobi

@@ -10,6 +10,7 @@ c     types for one routine, and MPI-1's attributes.
       double precision x(2, 3), y
       character*9 word
       logical found
+      volatile total, y
       external plus_state, larger
 
       call MPI_INIT(ierr)
@@ -49,12 +50,14 @@ c     types for one routine, and MPI-1's attributes.
       call MPI_TYPE_COMMIT(pair, ierr)
       total = rank + 3
       y = rank + 4
-      call MPI_F_SYNC_REG(total)
-      call MPI_F_SYNC_REG(y)
       call MPI_BCAST(MPI_BOTTOM, 1, pair, 0, MPI_COMM_WORLD, ierr)
-      call MPI_F_SYNC_REG(total)
-      call MPI_F_SYNC_REG(y)
       call expect(total .eq. 3 .and. nint(y) .eq. 4, 'bottom')
+      call MPI_TYPE_FREE(pair, ierr)
+
+      call MPI_TYPE_STRUCT(3, (/1, 1, 1/), (/-4, 0, 20/),
+     &     (/MPI_LB, MPI_INTEGER, MPI_UB/), pair, ierr)
+      call MPI_TYPE_EXTENT(pair, bytes, ierr)
+      call expect(bytes .eq. 24, 'the bounds of MPI-1')
       call MPI_TYPE_FREE(pair, ierr)
 
       call MPI_KEYVAL_CREATE(plus_state, MPI_NULL_DELETE_FN, key, -10,
@@ -67,7 +70,8 @@ c     types for one routine, and MPI-1's attributes.
       call expect(found .and. value .ge. 32767, 'a predefined one')
       call MPI_COMM_FREE(copy, ierr)
 
-#ifndef NO_SIZEOF
+#ifndef MPICH
+      call MPI_F_SYNC_REG(x)
       call MPI_SIZEOF(x, bytes, ierr)
       call expect(bytes .eq. 8, 'the size of an element')
 #endif

@@ -4,7 +4,7 @@
 source "$SOURCE_DIR/tests/install/common.sh"
 # shellcheck source=tests/fortran/programs.sh
 source "$SOURCE_DIR/tests/fortran/programs.sh"
-flang=flang-new-19
+flang="flang-new-19"
 install_moved "$scratch/prefix"
 PATH=$scratch/prefix/bin:$PATH
 

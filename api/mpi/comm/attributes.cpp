@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "api/mpi/state.hpp"
+#include "runtime/text.hpp"
 
 namespace weft::mpi {
 namespace {
@@ -146,7 +147,8 @@ void Attributes::remove(HandleBits owner, const Ref<Keyval>& keyval) {
     entries_[position].being_deleted = false;
     if (code == MPI_SUCCESS) entries_.erase(entries_.begin() + position);
   }
-  if (code != MPI_SUCCESS) fail(code, "the delete callback of keyval %d returned %d", keyval->key, code);
+  if (code != MPI_SUCCESS)
+    fail_in_callback(code, format("the delete callback of keyval %d returned %d", keyval->key, code));
 }
 
 void Attributes::clear(HandleBits owner) {
@@ -170,7 +172,7 @@ void Attributes::copy_to(HandleBits owner, Attributes& duplicate, HandleBits dup
         if (Keyval::Delete* on_delete = made.keyval->on_delete)
           call_back(on_delete, duplicate_owner, made.keyval->key, made.value, made.keyval->extra_state);
       }
-      fail(code, "the copy callback of keyval %d returned %d", keyval.key, code);
+      fail_in_callback(code, format("the copy callback of keyval %d returned %d", keyval.key, code));
     }
     if (keep) duplicate.entries_.push_back({entry.keyval, copy});
   }
