@@ -12,7 +12,7 @@ class AgreementRequest : public Request {
       : Request(&comm), agreement_(comm.membership().agree(flag, context)) {}
 
   bool done() override { return agreement_->done; }
-  WaitNote note() const override { return comm().team().note(comm().team().turn()); }
+  WaitNote note() const override { return comm().team().note(comm().team().calls_started()); }
 
   // For the blocking forms.
   void finish() {
