@@ -41,7 +41,8 @@ bool absorb(Loop& last, const Loop& next) {
 
 }  // namespace
 
-void DatatypeBuilder::add(const Datatype& item, std::int64_t offset, std::size_t count, std::int64_t stride) {
+[[gnu::flatten]] void DatatypeBuilder::add(const Datatype& item, std::int64_t offset, std::size_t count,
+                                           std::int64_t stride) {
   if (count == 0) return;
   add_bounds(item, offset, count, stride);
   if (item.size_ == 0) return;
@@ -107,6 +108,8 @@ void DatatypeBuilder::add_signature(const Datatype& item, std::size_t count) {
 
 void DatatypeBuilder::add_steps(const Datatype& item, std::int64_t offset, std::size_t count,
                                 std::int64_t stride) {
+  if (item.is_contiguous(count) && (count == 1 || stride == item.extent()))
+    return append({.offset = checked.add(offset, item.true_bounds_.low), .bytes = count * item.size_});
   const std::span<const Loop> steps = item.steps();
   const bool repeated = std::exchange(last_item_, &item) == &item;
   const auto moved = [&](Loop step) {
@@ -135,8 +138,15 @@ void DatatypeBuilder::append(Loop step) {
   if (steps.empty() || !absorb(steps.back(), step)) steps.push_back(std::move(step));
 }
 
+Ref<const Datatype> DatatypeBuilder::finish_within(Bounds bounds) {
+  type_->bounds_ = bounds;
+  type_->has_set_low_ = type_->has_set_high_ = has_low_ = true;
+  return finish();
+}
+
 Ref<const Datatype> DatatypeBuilder::finish(Element pair) {
   Datatype& type = *type_;
+  if (body_->steps.capacity() > 2 * body_->steps.size() + 8) body_->steps.shrink_to_fit();
   std::uint64_t before = 0;
   for (Loop& step : body_->steps) {
     step.before = before;

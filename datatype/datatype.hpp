@@ -144,6 +144,10 @@ class DatatypeBuilder {
   void add(const Datatype& item, std::int64_t offset, std::size_t count = 1) {
     add(item, offset, count, item.extent());
   }
+  // Makes room for so many pieces.
+  void expect(std::size_t pieces) { body_->steps.reserve(pieces); }
+  // Sets the bounds, as resizing would.
+  Ref<const Datatype> finish_within(Bounds bounds);
   // `pair` marks a value and an index as one element.
   Ref<const Datatype> finish(Element pair = Element::mixed);
 

@@ -18,15 +18,8 @@ class Draft {
 
   void record(const char* name, const Numbers& numbers, MPI_Count length = 1) {
     if (numbers.is_array()) check_array(name, numbers.array(), length);
-    for (MPI_Count i = 0; i < (numbers.is_array() ? length : 1); ++i) {
-      if (!numbers.wide()) {
-        recipe_->integers.push_back(numbers[i]);
-      } else if (large_form_) {
-        recipe_->large_counts.push_back(numbers[i]);
-      } else {
-        recipe_->addresses.push_back(numbers[i]);
-      }
-    }
+    if (!numbers.wide()) return append(recipe_->integers, numbers, length);
+    append(large_form_ ? recipe_->large_counts : recipe_->addresses, numbers, length);
   }
   MPI_Count record_count(const char* name, const Numbers& count) {
     check_count(name, count[0]);
@@ -40,6 +33,16 @@ class Draft {
   void finish(Ref<const Datatype> layout) { newtype_ = add_type(make_ref<Type>(std::move(layout), recipe_)); }
 
  private:
+  template <class T>
+  static void append(std::vector<T>& list, const Numbers& numbers, MPI_Count length) {
+    const std::size_t added = numbers.is_array() ? length : 1;
+    // Enough for the arguments that may follow: one more array, or a few numbers.
+    if (list.size() + added > list.capacity()) list.reserve(list.size() + 2 * added + 4);
+    if (!numbers.is_array()) return list.push_back(numbers[0]);
+    const auto* first = static_cast<const T*>(numbers.array());
+    list.insert(list.end(), first, first + added);
+  }
+
   Ref<Recipe> recipe_;
   bool large_form_;
   MPI_Datatype& newtype_;
@@ -62,8 +65,9 @@ void make_vector(int combiner, Numbers count, Numbers blocklength, Numbers strid
   const std::int64_t unit = combiner == MPI_COMBINER_VECTOR ? item.extent() : 1;
   const MPI_Count blocks = blocklength[0] == 0 ? 0 : count[0];
   const BoundsRule rule = type_rules.of_others;
-  draft.finish(Datatype::strided(*Datatype::contiguous(item, blocklength[0], rule), blocks,
-                                 blocks > 1 ? checked.multiply(stride[0], unit) : 0, rule));
+  const Ref<const Datatype> block =
+      blocklength[0] == 1 ? &item : Datatype::contiguous(item, blocklength[0], rule);
+  draft.finish(Datatype::strided(*block, blocks, blocks > 1 ? checked.multiply(stride[0], unit) : 0, rule));
 }
 
 // The indexed forms have one old type; a struct has one for each block.
@@ -87,6 +91,7 @@ void make_blocks(int combiner, Numbers count, Numbers lengths, Numbers displacem
   const bool is_mixed =
       std::any_of(first, members.end(), [&](auto type) { return type != *first && !is_marker(type); });
   DatatypeBuilder builder(is_mixed ? type_rules.of_mixed_structs : type_rules.of_others);
+  builder.expect(blocks);
   std::optional<MPI_Count> low, high;
   for (MPI_Count i = 0; i < blocks; ++i) {
     const Datatype& item = only ? *only : draft.record_type(oldtypes[i], "an entry of array_of_types");
@@ -116,15 +121,18 @@ struct Selection {
 Ref<const Datatype> select_along(const Datatype& item, const Selection& part) {
   const auto bytes = [&](MPI_Count items) { return checked.multiply(items, item.extent()); };
   DatatypeBuilder builder;
-  const Ref<const Datatype> block = Datatype::contiguous(item, std::min(part.length, part.size));
-  if (part.first < part.size) {
+  if (part.period >= part.size - part.first) {
+    if (part.first < part.size)
+      builder.add(item, bytes(part.first), std::min(part.size - part.first, part.length));
+  } else {
+    const Ref<const Datatype> block = Datatype::contiguous(item, std::min(part.length, part.size));
     const MPI_Count earlier = (part.size - part.first - 1) / part.period;
     const MPI_Count last = part.first + earlier * part.period;
     const bool last_is_whole = part.size - last >= part.length;
     builder.add(*block, bytes(part.first), earlier + last_is_whole, earlier > 0 ? bytes(part.period) : 0);
     if (!last_is_whole) builder.add(item, bytes(last), part.size - last);
   }
-  return Datatype::resized(*builder.finish(), 0, bytes(part.size));
+  return builder.finish_within({0, bytes(part.size)});
 }
 
 void finish_array(Draft& draft, std::vector<Selection> dimensions, int order, MPI_Datatype oldtype) {
