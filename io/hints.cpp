@@ -66,6 +66,7 @@ std::vector<std::pair<std::string, std::string>> Hints::list() const {
       {"collective_buffering", buffers ? "true" : "false"},
       {"cb_config_list",
        aggregators_per_host == largest_hint ? "*:*" : format("*:%jd", intmax_t{aggregators_per_host})},
+      {"romio_ds_write", "disable"},
       {"weft_sync_on_close", sync_on_close ? "true" : "false"}};
   for (const auto& [name, field] : number_hints) entries.emplace_back(name, std::to_string(this->*field));
   for (const auto& [name, field] : choice_hints)

@@ -105,7 +105,7 @@ Range View::range(std::uint64_t position, std::uint64_t size, Direction directio
     fail(Fault::io, "the filetype is empty, so the view has no room for data");
   if (empty() || size == 0) return {position, position};
   const Range range{position, position + size};
-  __int128 end = __int128{position} + size;
+  __uint128_t end = __uint128_t{position} + size;
   if (filetype_ && end <= INT64_MAX)
     end = (end - 1) / filetype_->size() * filetype_->extent() + filetype_->true_bounds().high;
   if (end + displacement_ >= INT64_MAX) fail(Fault::argument, "the access reaches past the largest offset");

@@ -31,7 +31,7 @@ struct Interception {
   std::function<int(SystemCall&)> hook;
   bool is_nfs = false;
 };
-inline Interception& interception = *new Interception;
+inline Interception interception;
 
 inline bool is_watched(const char* path) {
   return interception.path && std::strcmp(path, interception.path) == 0;
