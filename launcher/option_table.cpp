@@ -237,19 +237,24 @@ constexpr Option table[] = {
     {"Accepted", "--mpich-abi", "", "Programs built with MPICH need no flag.", DO(o.mpich_abi = true)},
     {"Accepted",
      "--report-state-on-timeout --aggregate-help* --hetero-nodes --hetero-apps --novm --noprefix "
-     "--no-app-prefix --default-exec-agent "
-     "-ordered-output -cleanup -noconf -disable-x",
+     "--no-app-prefix --default-exec-agent -ordered-output -cleanup -noconf -disable-x",
      "", "Weft does so anyway.", DO()},
     {"Accepted",
      "-d --debug-devel --debug-daemons --debug-daemons-file --leave-session-attached --show-progress "
-     "--do-not-resolve --use-regexp "
-     "--set-sid --no-ready-msg --notifyerrors -enable-hostname-propagation -disable-hostname-propagation "
+     "--do-not-resolve --use-regexp --set-sid --no-ready-msg --notifyerrors -enable-hostname-propagation "
+     "-disable-hostname-propagation "
      "-pmi-port -pmi-aggregate -pmi-noaggregate -silent-abort -fast",
      "", "These tune or trace the insides of another launcher.", DO()},
     {"Accepted",
      "--personality --tmpdir --max-vm-size --spawn-timeout --forward-signals --pmix-prefix --app-pmix-prefix "
      "-demux -topolib -localhost -pmi-connect -memory-alloc-kinds",
      "VALUE", "So do these.", DO(a.value())},
+    {"Accepted", "", "VALUE", "So do these.", DO(a.value()),
+     "plm_rsh_num_concurrent plm_ssh_num_concurrent orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames routed "
+     "oob_tcp_if_include "
+     "HYDRA_TOPOLIB HYDRA_PROXY_RETRY_COUNT I_MPI_HYDRA_TOPOLIB I_MPI_HYDRA_IFACE I_MPI_PIN_MODE"},
+    {"Accepted", "", "VALUE", "-ppn always overrules the scheduler's slots.", DO(a.value()),
+     "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"},
     {"Accepted", "--ompi-server -nameserver", "ADDRESS",
      "Published names need no server; see WEFT_NAMES_DIRECTORY.", DO(a.value())},
     {"Accepted", "-rdma -RDMA -dapl -DAPL -ib -IB -tmi -TMI -mx -MX -psm -PSM -psm2 -PSM2 -ofi -OFI", "",
@@ -259,6 +264,8 @@ constexpr Option table[] = {
     {"Refused",
      "-arch -hostos -soft -file -order-nodes -rankmap -use-app-topology --cartofile -cf --slot-list", "",
      "Give the count with -n, and the hosts in their order with -machine or --rankfile.", REFUSE},
+    {"Refused", "", "VALUE", "Use --cpu-set or -membind.", REFUSE,
+     "hwloc_base_slot_list hwloc_base_mem_alloc_policy hwloc_default_mem_alloc_policy"},
     {"Refused", "-g -gpus-per-proc -gpu-subdevs-per-proc", "",
      "Set CUDA_VISIBLE_DEVICES from OMPI_COMM_WORLD_LOCAL_RANK in a wrapper script.", REFUSE},
     {"Refused", "--preload-binary --preload-files --set-cwd-to-session-dir -hybrid-hosts", "",
@@ -270,9 +277,10 @@ constexpr Option table[] = {
      "Put the tool, or a wrapper script, before the program's name.", REFUSE,
      "orte_fork_agent odls_base_exec_agent I_MPI_GTOOL"},
     {"Refused",
-     "--debug --debugger -gdb -gdba -idb -idba -tv -tva -a --xterm --stop-on-exec --stop-in-init --stop-in-app "
-     "--output-proctable",
-     "", "Run the debugger as the program, as in: mpirun -n 2 xterm -e gdb ./prog", REFUSE},
+     "--debug --debugger -gdb -gdba -idb -idba -tv -tva -a --xterm --stop-on-exec --stop-in-init "
+     "--stop-in-app --output-proctable",
+     "VALUE", "Run the debugger as the program, as in: mpirun -n 2 xterm -e gdb ./prog", REFUSE,
+     "orte_xterm"},
     {"Refused", "-trace* -t -aps -mps", "",
      "Use --profile FILE, or preload a profiler with -x LD_PRELOAD=LIBRARY.", REFUSE},
     {"Refused", "-check_mpi -check-mpi -check", "", "Use -x WEFT_CHECK=1.", REFUSE},
@@ -280,7 +288,8 @@ constexpr Option table[] = {
      REFUSE},
     {"Refused", "--xml --xml-file -output-from", "", "Use --tag-output or --output-filename.", REFUSE,
      "orte_xml_output"},
-    {"Refused", "--cpu-bind --cpu_bind --depth", "", "Use --cpus-per-proc N, or --bind-to with core or user:CPUS.", REFUSE},
+    {"Refused", "--cpu-bind --cpu_bind --depth", "",
+     "Use --cpus-per-proc N, or --bind-to with core or user:CPUS.", REFUSE},
     {"Refused", "--do-not-launch --donotlaunch", "", "Use --display-map with true as the program.", REFUSE},
     {"Refused", "--display-topo", "", "Use lstopo or weft-info.", REFUSE},
     {"Refused", "--report-pid", "", "Use the shell's $! after starting mpirun with &.", REFUSE},

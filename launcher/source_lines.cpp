@@ -72,7 +72,9 @@ std::map<std::string, std::string> describe_frames(const Words& frames) {
     const ElfFile symbols(file);
     Words answers;
     try {
-      answers = run_addr2line(file, offsets, deadline_ns);
+      // Some systems have the C library's debug information, which is slow to read and seldom of use.
+      if (file.find("/libc.so") == std::string::npos && file.find("/libc-") == std::string::npos)
+        answers = run_addr2line(file, offsets, deadline_ns);
     } catch (const Error&) {
       answers.clear();  // a host that is short of processes or descriptors still gets its report
     }

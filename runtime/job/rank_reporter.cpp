@@ -41,7 +41,8 @@ bool RankReporter::is_asked() {
 
 void RankReporter::on_wait(const Caller& caller) {
   constexpr std::int64_t long_wait_ns = 1'000'000;
-  if (stack_of_wait(caller) || (!is_asked() && monotonic_ns() - caller.waiting_since_ns < long_wait_ns))
+  if (caller.role != Caller::Role::program || stack_of_wait(caller) ||
+      (!is_asked() && monotonic_ns() - caller.waiting_since_ns < long_wait_ns))
     return;
   Trace& trace = traces_[caller.thread];
   trace = {Stack::of_this_thread(most_frames_walked), caller.waiting_since_ns};

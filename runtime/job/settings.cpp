@@ -168,7 +168,8 @@ constexpr Setting table[] = {
      "Run programs that were built for another MPI library on Weft. With 0 they stay on their own.",
      parse_flag<&S::foreign_binaries>, show<&S::foreign_binaries>},
     {"WEFT_SHARE_STATIC_DATA", "0 or 1", "1", "",
-     "Move an OpenSHMEM program's static data into shared memory. With 0 it stays where it is.",
+     "Move an OpenSHMEM program's static data into shared memory. With 0 it stays where it is; see "
+     "one-sided.md.",
      parse_flag<&S::share_static_data>, show<&S::share_static_data>},
     {"WEFT_NAMES_DIRECTORY", "path", "automatic", "", "Where MPI_Publish_name keeps this user's names.",
      parse_directory<&S::names_directory>, show<&S::names_directory>},

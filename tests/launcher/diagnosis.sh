@@ -70,7 +70,7 @@ test_a_profile_outlives_an_interrupt_or_a_timeout() {
   has page.html "$hung"
   # The ranks may need longer than that to start.
   for limit in 0.5 4 30; do
-    ends_with 110 -n 2 --timeout $limit --profile timed.html "$scenes" ring
+    ends_with 110 -n 2 --timeout "$limit" --profile timed.html "$scenes" ring
     ! grep -q deadlock err || break
   done
   has timed.html "$hung"
