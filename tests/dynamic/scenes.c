@@ -357,14 +357,31 @@ static void outlive(char** words) {
   if (world_rank == 0) work_together(spawn_scene("child", NULL, 1, MPI_INFO_NULL, MPI_COMM_SELF), 0);
 }
 
+/* Under --with-ft and over TCP, two ranks that are both alive lose their connection. */
+static void quarrel(char** words) {
+  (void)words;
+  return_errors();
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int fd = 3; fd < 256 && world_rank == 1; ++fd) {
+    struct sockaddr_storage other;
+    socklen_t size = sizeof other;
+    if (getpeername(fd, (struct sockaddr*)&other, &size) == 0 && other.ss_family != AF_UNIX)
+      shutdown(fd, SHUT_RDWR);
+  }
+  REQUIRE(MPI_Recv(NULL, 0, MPI_INT, !world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+  await_file("stop");
+  puts("still here");
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*play)(char** words);
   } scenes[] = {
-      {"spawn", spawn},   {"child", child}, {"multiple", multiple},       {"universe", universe},
-      {"bridge", bridge}, {"again", again}, {"generations", generations}, {"child-ends", child_ends},
-      {"serve", serve},   {"call", call},   {"mistakes", mistakes},       {"outlive", outlive}};
+      {"spawn", spawn},    {"child", child}, {"multiple", multiple},       {"universe", universe},
+      {"bridge", bridge},  {"again", again}, {"generations", generations}, {"child-ends", child_ends},
+      {"serve", serve},    {"call", call},   {"mistakes", mistakes},       {"outlive", outlive},
+      {"quarrel", quarrel}};
   int is_child = 0;
   const int socket = strcmp(argv[1], "join") == 0 ? fork_with_socket(&is_child) : -1;
   self = argv[0];

@@ -139,6 +139,16 @@ test_a_dead_rank_is_one_warning() {
   equal "$(grep -c 'goes on' out)" 2
 }
 
+test_of_two_that_lose_each_other_one_is_killed() {
+  WEFT_TRANSPORTS=tcp "$mpirun" --with-ft ulfm -n 2 "$dynamic" quarrel > out 2> err &
+  job=$!
+  eventually grep -qs 'had lost contact' err
+  touch stop
+  finishes_with 0
+  says 'warning: rank . .* was killed, since rank . had lost contact'
+  prints 'still here'
+}
+
 test_a_lost_host_is_one_warning() {
   start --with-ft ulfm -launcher fork -H a:2,b "$dynamic" outlive 0
   kill -KILL "$(last_rank_pid)"

@@ -12,6 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   LineMerger merger(16, {[](int source) { return std::to_string(source); }, [](auto... /*emitted*/) {}});
   const auto take = [&](const std::string& /*address*/, const std::string& message) {
     try {
+      decode_route(message);
       const Report report = decode_report(message);
       if (const auto* state = std::get_if<State>(&report)) states.push_back(state->state);
       if (const auto* output = std::get_if<Output>(&report))
