@@ -85,7 +85,7 @@ void Cluster::note_hello(int machine, Cpus cpus) {
 std::string Cluster::note_loss(const Lost& lost) {
   Words names;
   for (const int machine : lost.machines) names.push_back(name_of(machine));
-  const std::string headline =
+  std::string headline =
       format("%s %s %s: %s", lost.had_started ? "lost" : "cannot start on",
              names.size() == 1 ? "host" : "hosts", printable(join(names, ", ")).c_str(), lost.why.c_str());
   for (const auto* machines : {&lost.machines, &lost.cut_off}) {
