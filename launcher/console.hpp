@@ -42,7 +42,6 @@ class Console {
   // The ranks of job 0, or of one that it spawned, will send output as `first` and the numbers after it.
   // Returns how much of each stream may be on its way at once.
   std::size_t expect_job(int job, int first, Words host_of_each_rank);
-  std::size_t expect_ranks(int count) { return expect_job(0, 0, Words(count)); }
   // They have sent all of it.
   void forget_job(int first);
   void on(const Output& output);
