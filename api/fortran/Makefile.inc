@@ -7,12 +7,12 @@ fortran_headers = $(addprefix $(srcdir)/api/fortran/,arguments.hpp callbacks.hpp
 fortran_compile = -fPIC -g0 $(if $(findstring -O0,$(CXXFLAGS)),,-O1 -foptimize-sibling-calls) -c -o $@
 
 fortran_generated = api/fortran/library.cpp api/fortran/modules.f90 api/fortran/mpif.h
-EXTRA_DIST += $(fortran_generator) $(fortran_headers) api/fortran/generate.py api/fortran/interfaces.py \
+EXTRA_DIST += $(fortran_generator) $(fortran_headers) api/fortran/own_bindings.py api/fortran/interfaces.py \
   $(fortran_generated)
 # Beside the sources they may have come with the tarball.
 CLEANFILES += $(if $(filter .,$(srcdir)),,$(fortran_generated))
-$(fortran_generated): $(fortran_generator) api/fortran/generate.py api/fortran/interfaces.py
-	$(AM_V_GEN)$(run_generator) $(srcdir)/api/fortran/generate.py $@
+$(fortran_generated): $(fortran_generator) api/fortran/own_bindings.py api/fortran/interfaces.py
+	$(AM_V_GEN)$(run_generator) $(srcdir)/api/fortran/own_bindings.py $@
 
 if WITH_FORTRAN
 fortran_library = .libs/libweft_fortran.so.1

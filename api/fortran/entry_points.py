@@ -218,7 +218,8 @@ def entry_points(f: Function, style: Style, callers: dict[str, list[str]]) -> It
     if shared:
         name = f"{f.name.lower()}_in_{style.value}"
         parameters = ", ".join([*declared, f"decltype({f.name})* callee"])
-        yield f"[[gnu::noinline]] static {result} {name}({parameters}) noexcept {{ {body(f, style, 'callee')} }}"
+        yield f"[[gnu::noinline]] static {result} {name}({parameters}) noexcept"
+        yield f"{{ {body(f, style, 'callee')} }}"
     for callee, symbols in callers.items():
         passed = ", ".join([parameter.split()[-1] for parameter in declared] + [callee])
         text = f"return {name}({passed});" if shared else body(f, style, callee)

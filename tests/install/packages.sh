@@ -32,15 +32,20 @@ runs_examples /usr/lib/weft/bin
 prints 0 '/usr/lib/weft/lib' pkg-config --libs weft
 mpicc.weft "$examples/heat.c" -o heat -lm
 prints 0 'on 2 ranks.*: ok' mpirun.weft -n 2 ./heat
+prints 0 ' -lweft_fortran' pkg-config --libs weft-fortran
+mpifort.weft "$examples/jacobi.f90" -o jacobi
+prints 0 'on 2 ranks.*: ok' mpirun.weft -n 2 ./jacobi
 
-# The tarball, on a machine where Autotools fail and pkg-config knows neither GoogleTest nor verbs.
+# The tarball, on a machine where Autotools and Python fail and pkg-config knows neither GoogleTest nor verbs.
 make -s -C "$BUILD_DIR" dist
 mkdir -p tarball/build/bare failing known
 tar -xf "$BUILD_DIR"/weft-*.tar.gz -C tarball --strip-components=1
 git -C "$SOURCE_DIR" ls-files | grep -v '^\.' | while read -r file; do
   [[ -e tarball/$file ]] || fail "$file is not in the tarball"
 done
-for tool in aclocal{,-1.16} autoconf autoheader automake{,-1.16} autoreconf libtoolize; do ln -s /bin/false failing/"$tool"; done
+for tool in aclocal{,-1.16} autoconf autoheader automake{,-1.16} autoreconf libtoolize python3; do
+  ln -s /bin/false failing/"$tool"
+done
 pkg-config --variable pc_path pkg-config | tr : '\n' | while read -r directory; do
   [[ ! -d $directory ]] || find "$directory" -name '*.pc' ! -name 'gtest*' ! -name 'libibverbs*' -exec cp -t known {} +
 done
@@ -48,9 +53,12 @@ done
   cd tarball/build/bare
   export PATH=$scratch/failing:$PATH PKG_CONFIG_LIBDIR=$scratch/known
   prints 1 'install libibverbs-dev' ../../configure
+  prints 0 'no Fortran bindings, because false' ../../configure --without-rdma FC=false
   ../../configure --quiet --without-rdma --prefix="$scratch/bare"
   make -s -j"$(nproc)" install > /dev/null
 )
 rm -rf tarball
 ! ldd bare/lib/libmpi_abi.so.1 bare/bin/weft-info | grep libibverbs || fail "--without-rdma still links verbs"
 runs_examples "$scratch/bare/bin"
+bare/bin/mpifort "$examples/jacobi.f90" -o jacobi
+prints 0 'on 2 ranks.*: ok' bare/bin/mpirun -n 2 ./jacobi

@@ -6,7 +6,7 @@ install_moved "$prefix"
 PATH=$prefix/bin:$PATH
 
 strict=(-Wall -Wextra -Wundef -pedantic -Werror)
-for header in "$prefix"/include/{mpi,*shmem*,mpp/*}.h; do
+for header in "$prefix"/include/{mpi,mpi-ext,*shmem*,mpp/*}.h; do
   printf '#include <%s>\nint main(void) { return 0; }\n' "${header#"$prefix/include/"}" > alone.c
   mpicc -std=c99 "${strict[@]}" -fsyntax-only alone.c
   head -n 1 alone.c >> headers.h
@@ -29,13 +29,19 @@ for page in "$prefix"/share/man/man1/*; do
 done
 
 mkdir project
-cp "$SOURCE_DIR"/tests/install/project/* "$examples/heat.c" project
-prints 0 "Found MPI_CXX: $prefix/lib" cmake -S project -B with-cmake
+cp "$SOURCE_DIR"/tests/install/project/* "$examples"/{heat.c,jacobi.f90} project
+# Another MPI later in PATH must get no language. Without OPENMPI_PREFIX, wrappers that fail stand for it.
+mkdir -p other/bin
+for name in mpi{cc,cxx,fort,f77,f90,f95,exec}; do ln -s /bin/false "other/bin/$name"; done
+PATH=$PATH:${OPENMPI_PREFIX:-$scratch/other}/bin cmake -S project -B with-cmake > found
+for language in C CXX Fortran; do prints 0 "Found MPI_$language: $prefix/lib" cat found; done
 cmake --build with-cmake
 prints 0 'on 2 ranks.*: ok' mpirun -n 2 with-cmake/heat
+prints 0 'on 2 ranks.*: ok' mpirun -n 2 with-cmake/jacobi
 meson setup with-meson project
 meson compile -C with-meson
 prints 0 'on 2 ranks.*: ok' mpirun -n 2 with-meson/heat
+prints 0 'on 2 ranks.*: ok' mpirun -n 2 with-meson/jacobi
 (cd project && autoconf && ./configure --quiet)
 
 mpicc -g -O1 "$examples/hash_table.c" -o hash_table

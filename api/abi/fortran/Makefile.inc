@@ -1,10 +1,10 @@
 foreign_fortran_generated = $(addprefix api/abi/fortran/,mpich.cpp openmpi.cpp openmpi_blocks.cpp)
 foreign_fortran_headers = $(addprefix $(srcdir)/api/abi/fortran/,mpich.hpp openmpi.hpp symbols.hpp)
-EXTRA_DIST += api/abi/fortran/generate.py $(foreign_fortran_headers) $(foreign_fortran_generated)
+EXTRA_DIST += api/abi/fortran/foreign_bindings.py $(foreign_fortran_headers) $(foreign_fortran_generated)
 CLEANFILES += $(if $(filter .,$(srcdir)),,$(foreign_fortran_generated)) $(foreign_fortran_generated:.cpp=.o)
 
-$(foreign_fortran_generated): api/abi/fortran/generate.py $(fortran_generator) $(abi_inputs)
-	$(AM_V_GEN)$(run_generator) $(srcdir)/api/abi/fortran/generate.py $@
+$(foreign_fortran_generated): api/abi/fortran/foreign_bindings.py $(fortran_generator) $(abi_inputs)
+	$(AM_V_GEN)$(run_generator) $(srcdir)/api/abi/fortran/foreign_bindings.py $@
 api/abi/fortran/mpich.o api/abi/fortran/openmpi.o: api/abi/fortran/%.o: api/abi/fortran/%.cpp api/abi/%/mpi.h \
   $(fortran_headers) $(foreign_fortran_headers)
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -include $(filter %/mpi.h,$^) $(fortran_compile) $<

@@ -1,4 +1,4 @@
-"""generate.py FILE: writes mpif.h, modules.f90 or library.cpp of Weft's own Fortran bindings."""
+"""own_bindings.py FILE: writes mpif.h, modules.f90 or library.cpp of Weft's own Fortran bindings."""
 
 import sys
 from pathlib import Path

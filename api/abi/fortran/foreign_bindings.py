@@ -1,4 +1,4 @@
-"""generate.py FILE: writes the source of another library's Fortran bindings, with gfortran's names.
+"""foreign_bindings.py FILE: writes another library's Fortran bindings, with gfortran's names.
 
 MPICH's are mpich.cpp. Open MPI's are openmpi.cpp, and openmpi_blocks.cpp for its C library.
 """
@@ -15,11 +15,11 @@ from foreign import MPICH, OPEN_MPI, Abi
 from table import CONSTANTS, FUNCTIONS, HANDLES, Function, parse
 
 # MPICH's functions that are only refused, each with the number of its arguments before ierror.
-REFUSED = """Allreduce_enqueue:6 Comm_get_stream:3 Info_set_hex:4 Irecv_enqueue:7 Isend_enqueue:7 Recv_enqueue:7
+REFUSED = """Allreduce_enqueue:6 Comm_get_stream:3 Info_set_hex:4 Irecv_enqueue:7 Isend_enqueue:7
     Send_enqueue:6 Start_progress_thread:1 Stop_progress_thread:1 Stream_comm_create:3 Stream_create:2
     Stream_comm_create_multiplex:4 Stream_free:1 Stream_irecv:9 Stream_isend:9 Stream_progress:1 Stream_recv:9
     Stream_send:8 Threadcomm_finish:1 Threadcomm_free:1 Threadcomm_init:3 Threadcomm_start:1 Wait_enqueue:2
-    Waitall_enqueue:3"""
+    Waitall_enqueue:3 Recv_enqueue:7"""
 MPICH_OWN = ["MPIX_Comm_test_threadcomm(comm, out logical flag)", "MPIX_Request_is_complete(request)"]
 
 MPICH_BLOCKS = {
@@ -37,8 +37,9 @@ MPICH_SENTINELS = {
     "in_place": ["mpipriv1_ + 4", "MPIR_F08_MPI_IN_PLACE"],
     "status_ignore": ["mpipriv1_ + 8", "mpipriv2_", *(name for name in MPICH_BLOCKS if "STATUS" in name)],
 }
-for _name, _address in {"buffer_automatic": "mpifcmba_", "errcodes_ignore": "mpipriv2_ + 20", "unweighted": "mpifcmb5_",
-                        "weights_empty": "mpifcmb9_", "argvs_null": "mpiprivc_", "argv_null": "mpiprivc_ + 1"}.items():  # fmt: skip
+_IN_MPIF = {"buffer_automatic": "mpifcmba_", "errcodes_ignore": "mpipriv2_ + 20", "unweighted": "mpifcmb5_"}
+_IN_MPIF |= {"weights_empty": "mpifcmb9_", "argvs_null": "mpiprivc_", "argv_null": "mpiprivc_ + 1"}
+for _name, _address in _IN_MPIF.items():
     _variable = f"__mpi_f08_link_constants_MOD_mpi_{_name}"
     MPICH_SENTINELS[_name] = [_variable, _address]
     MPICH_BLOCKS[_variable] = 1 if "argv" in _name else 4
@@ -127,7 +128,7 @@ def mpich_f08_names(f: Function, profiling: bool) -> list[str]:
 
 
 def add_mpich_functions(made: Library) -> None:
-    """MPICH's mpif.h calls C's MPI_ names, even from its own PMPI_ ones. Its mpi_f08 does so only with a buffer."""
+    """Its mpif.h calls C's MPI_ names, even from PMPI_ ones. Its mpi_f08 does so only with a buffer."""
     own = [f for line in MPICH_OWN for f in parse(line, "")]
     for f in [*bound(MPICH), *own]:
         if "Query" in f.name:
@@ -242,7 +243,7 @@ def openmpi() -> str:
 
 
 def openmpi_blocks() -> str:
-    """Libraries that Python loads apart from each other see one copy of these only if the C library has it."""
+    """Libraries that Python loads apart see one copy of these only if the C library has it."""
     lines = [f"BLOCK(mpi_fortran_{name}_, {size})\n" for name, size in OPEN_MPI_BLOCKS.items()]
     return '#include "api/abi/fortran/symbols.hpp"\n' + "".join(lines)
 
