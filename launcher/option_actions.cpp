@@ -214,7 +214,8 @@ void set_profile(Options& options, Arguments& arguments) {
   options.profile_file = arguments.value();
   // Hydra's -profile takes no value, and what follows it must not be overwritten.
   if (struct stat file{}; options.profile_file.starts_with('-') ||
- (stat(options.profile_file.c_str(), &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & S_IXUSR) != 0 && !options.profile_file.ends_with(".html")))
+                          (stat(options.profile_file.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
+                           (file.st_mode & S_IXUSR) != 0 && !options.profile_file.ends_with(".html")))
     arguments.refuse(options.profile_file, "the name of the page to write");
 }
 

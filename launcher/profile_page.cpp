@@ -161,12 +161,14 @@ std::string sites_section(RankProfiles ranks) {
     }
   }
   std::vector<Site> sites;
+  sites.reserve(by_place.size());
   for (const auto& [place, site] : by_place) sites.push_back(site);
   std::ranges::stable_sort(sites, std::greater{}, &Site::total_ns);
   constexpr std::size_t most_sites = 20;
   sites.resize(std::min(sites.size(), most_sites));
   if (sites.empty()) return {};
   Words frames;
+  frames.reserve(sites.size());
   for (const Site& site : sites) frames.push_back(site.frame);
   const auto described = launcher::describe_frames(frames);
 

@@ -53,6 +53,7 @@ std::string Stack::program_frames(int most) const {
   if (readlink("/proc/self/exe", program, sizeof program - 1) < 0) program[0] = '?';
   std::string lines;
   std::vector<Frame> frames;
+  frames.reserve(returns_.size());
   // A return address may already lie in the next line.
   for (const void* address : returns_) frames.push_back(locate_frame(static_cast<const char*>(address) - 1));
   // A sanitizer's wrapper of backtrace comes before Weft's own frames.

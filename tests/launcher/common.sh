@@ -13,8 +13,8 @@ fail() {
 }
 
 skip() {
-  echo "skipped: $*"
-  exit 0
+  echo "$*"
+  exit 77
 }
 
 # expect STATUS COMMAND...: leaves what it prints in the files out and err.
@@ -84,17 +84,22 @@ nothing_is_left() {
 leaves_nothing() { nothing_is_left || fail "a process of the job is left"; }
 
 run_tests() {
-  local failed=0 name top names=("$@")
+  local failed=0 ran=0 name top names=("$@")
   top=$(realpath "$(mktemp -d)")
   ((${#names[@]})) || mapfile -t names < <(compgen -A function test_)
   for name in "${names[@]}"; do
     mkdir "$top/$name"
-    if (
+    (
       cd "$top/$name" || exit
       trap '[[ -z ${job:-} ]] || kill -KILL "$job"' EXIT
       "$name"
-    ) < /dev/null; then echo "ok $name"; else echo "FAILED $name" && failed=1; fi
+    ) < /dev/null
+    case $? in
+      0) echo "ok $name" && ran=1 ;;
+      77) echo "skipped $name" ;;
+      *) echo "FAILED $name" && failed=1 ;;
+    esac
   done
   rm -rf "$top"
-  exit "$failed"
+  exit $((failed ? 1 : ran ? 0 : 77))
 }
