@@ -17,6 +17,10 @@ std::vector<rma::Channel*> channels_of(std::span<Target* const> targets) {
   return channels;
 }
 
+bool pass_gate(Target& target, bool waits_for_grant) {
+  return waits_for_grant ? target.channel.await_gate() : target.channel.try_gate();
+}
+
 }  // namespace
 
 PassiveSync::~PassiveSync() {
@@ -43,34 +47,32 @@ void PassiveSync::lock(Rank rank, LockMode mode, bool unchecked) {
   epoch_.add_lock(target, unchecked ? Target::State::assumed : Target::State::locked, mode);
 }
 
-// If that fails, the operations of its own epoch say so.
 void PassiveSync::take_deferred() {
   const auto own = std::ranges::find(deferred_, std::this_thread::get_id(), &DeferredLock::thread);
   if (own == deferred_.end()) return;
   const DeferredLock lock = *own;
   deferred_.erase(own);
-  if (lock.rank == DeferredLock::all_ranks) return lock.window->take_all(false);
-  lock.window->targets_[lock.rank].channel.await_gate();
+  lock.window->secure(lock.rank, true);
 }
 
-void PassiveSync::announce(Rank rank) {
-  rank == DeferredLock::all_ranks ? take_all(true) : void(targets_[rank].channel.try_gate());
+void PassiveSync::secure(Rank rank, bool in_full) {
+  ++securing_threads_;
+  rank == DeferredLock::all_ranks ? secure_all(in_full) : void(pass_gate(targets_[rank], in_full));
+  --securing_threads_;
 }
 
 // One after another, as a program would that locks several ranks: to hold a later lock while it waits for an
 // earlier one could block that one's holder.
-void PassiveSync::take_all(bool only_announces) {
+void PassiveSync::secure_all(bool in_full) {
   const Group& group = *targets_.storage().group();
-  for (Rank rank = 0; rank < group.size() && epoch_.kind() == Epoch::Kind::lock_all; ++rank) {
-    if (only_announces && std::string_view(targets_.transport().route_name(group.peer(rank))) == "none")
-      continue;
+  for (Rank rank = 0; rank < group.size(); ++rank) {
+    if (!in_full && std::string_view(targets_.transport().route_name(group.peer(rank))) == "none") continue;
     try {
       Target& target = targets_.meet(rank);
       join(target);
-      if (!only_announces) target.channel.await_gate();
-      if (only_announces && !target.channel.try_gate()) return;
-    } catch (const Error& error) {
-      if (error.code() != Errc::peer_failed) throw;
+      if (!pass_gate(target, in_full) && !in_full) return;
+    } catch (const Error&) {
+      continue;
     }
   }
 }
@@ -191,6 +193,8 @@ void PassiveSync::unlock_all() {
   if (epoch_.kind() != Epoch::Kind::lock_all)
     epoch_.reject("is not locked at all ranks: call MPI_Win_lock_all first");
   forget_deferred(DeferredLock::all_ranks);
+  // Another thread may have begun the epoch, and be securing its lock just now.
+  targets_.wait(targets_[targets_.storage().rank()], [&] { return securing_threads_ == 0; });
   const std::vector<rma::Channel*> channels = channels_of(epoch_.members());
   release(epoch_.members(), channels);
   epoch_.end();

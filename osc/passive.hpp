@@ -33,9 +33,9 @@ class PassiveSync {
   // For finalization: gives up the locks that are still held.
   void unlock_any();
 
-  // Makes sure that a target has seen a deferred lock. For all ranks, that is those with a connection
-  // already.
-  void announce(Rank rank);
+  // Takes a deferred lock in full. Or it only makes sure that the target has seen it, which for all ranks
+  // means those with a connection already. If that fails, the operations of the lock's own epoch say so.
+  void secure(Rank rank, bool in_full);
   // Opens a target of a lock_all epoch.
   void join(Target& target);
   // From now on the program may load and store this target's memory itself.
@@ -59,7 +59,7 @@ class PassiveSync {
   template <class Held>
   void await_mapped(const Target& target, Held&& held);
   void take_deferred();
-  void take_all(bool only_announces);
+  void secure_all(bool in_full);
   void forget_deferred(Rank rank);
   void release(std::span<Target* const> targets, std::span<rma::Channel* const> channels);
 
@@ -68,6 +68,7 @@ class PassiveSync {
   std::vector<Service::DeferredLock>& deferred_;
   std::vector<Rank> eager_ranks_;  // those that lock_all locks before it returns, over several hosts
   bool all_unchecked_ = false;
+  int securing_threads_ = 0;
 };
 
 }  // namespace weft::osc

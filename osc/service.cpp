@@ -24,7 +24,8 @@ void Service::signal(Peer to, const Signal& signal) {
 
 bool Service::announce_deferred_lock() {
   const auto own = std::ranges::find(deferred_locks, std::this_thread::get_id(), &DeferredLock::thread);
-  if (own != deferred_locks.end() && !std::exchange(own->announced, true)) own->window->announce(own->rank);
+  if (own != deferred_locks.end() && !std::exchange(own->announced, true))
+    own->window->secure(own->rank, false);
   return !std::ranges::all_of(deferred_locks, &DeferredLock::announced);
 }
 

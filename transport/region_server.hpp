@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "transport/memory_wire.hpp"
@@ -15,7 +16,9 @@ namespace weft::rma {
 
 // The channel that a request came by.
 struct Origin {
-  auto operator<=>(const Origin&) const = default;
+  bool operator<(const Origin& other) const {
+    return std::pair(peer, channel) < std::pair(other.peer, other.channel);
+  }
 
   Peer peer;
   ChannelId channel;
