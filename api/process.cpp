@@ -158,6 +158,7 @@ void Process::release(const char* call) {
     const Engine::Call held(process.engine, call);
     if (process.profile)
       --process.profile->calls[call].count;  // the entry above only continued the caller's call
+    if (process.profile) process.profile->finished = true;
     process.send_profile();
     process.job->leave();
   } catch (const std::exception& error) {

@@ -14,7 +14,6 @@ namespace weft {
 // it up.
 using ContextId = std::uint64_t;
 inline constexpr ContextId subcontexts_per_context = 4;
-inline constexpr ContextId context_lanes = subcontexts_per_context;
 
 // Contexts that exist from the start.
 inline constexpr ContextId mpi_world_context = 1 * subcontexts_per_context;

@@ -8,7 +8,7 @@ namespace weft {
 
 Push Link::push(OutgoingBulk& bulk) {
   const transport_wire::Piece piece{bulk.moved_bytes, bulk.number};
-  const std::size_t bytes = std::min(bulk.bytes_left(), fragment_bytes - sizeof piece);
+  const std::size_t bytes = std::min<std::size_t>(bulk.bytes_left(), fragment_bytes - sizeof piece);
   std::byte* room = reserve(sizeof piece + bytes);
   if (!room) return Push::refused;
   std::memcpy(room, &piece, sizeof piece);

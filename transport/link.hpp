@@ -65,14 +65,19 @@ class Link {
 
   // The longest message that reserve() takes, and the longest that is worth sending before its receive is
   // known.
-  std::size_t fragment_bytes = max_message_bytes;
-  std::size_t eager_bytes = 64 * KiB;
+  std::uint32_t fragment_bytes = max_message_bytes;
+  std::uint32_t eager_bytes = 64 * KiB;
   bool prefers_bulk = false;    // to messages longer than short_message_bytes
   bool reaches_memory = false;  // post_direct() is worth trying
   // post_direct() copies a put of up to this size, so its buffer is free at once, and does not report its
   // end.
-  std::size_t copied_put_bytes = 0;
+  std::uint16_t copied_put_bytes = 0;
 };
+
+// One text for every rank and link, so that the job shows it once.
+inline constexpr const char* lost_side_link_warning =
+    "one of several links between two hosts has failed, and long transfers go on over the rest; "
+    "WEFT_LOG=info names it";
 
 // A network hands what arrives to Transport::deliver and Transport::add_piece, from its poll() only.
 class Network : public Driver {

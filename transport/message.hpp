@@ -27,6 +27,7 @@ namespace first_kind {
 inline constexpr Kind transport = 0;
 inline constexpr Kind memory = 4;
 inline constexpr Kind pml = 16;
+inline constexpr Kind network = 27;
 inline constexpr Kind coll = 28;
 inline constexpr Kind recovery = 31;
 inline constexpr Kind osc = 32;

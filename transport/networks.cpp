@@ -8,7 +8,7 @@
 namespace weft {
 namespace {
 
-bool is_chosen(const rdma::Port& port) { return !port.left_out; }
+bool is_chosen(const rdma::Port& port) { return !port.left_out && !port.is_other_kind; }
 
 bool any_carries_data(const std::vector<tcp::Interface>& interfaces) {
   return std::any_of(interfaces.begin(), interfaces.end(), [](auto& one) { return one.carries_data; });
@@ -45,7 +45,9 @@ void explain_lack_of_rdma(const NetworkSurvey& survey, const Settings& settings,
          survey.rdma ? list_problems(survey).c_str()
                      : (settings.transports.origin.name + " leaves out RDMA").c_str());
   }
-  if (has_card) job.warn_once("using TCP where no RDMA port is usable: " + list_problems(survey));
+  const std::string news = "using TCP where no RDMA port is usable: " + list_problems(survey);
+  if (has_card) return job.warn_once(news);
+  if (!survey.ports.empty() && settings.log_level >= LogLevel::info) job.inform_once(news);
 }
 
 }  // namespace

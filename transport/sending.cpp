@@ -86,19 +86,6 @@ void Transport::send_bulk(Peer to, Kind kind, ConstBytes header, Source& source,
   waiting.followers.push_back({mark(to), &source, bulk});
 }
 
-// TRANSITIONAL
-void Transport::send_stream(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size) {
-  constexpr BulkNumber number = (1 << 24) - 1;
-  send(to, transport_wire::opening, bytes_of(transport_wire::Opening{size, 0, 0, number, kind, 0}), header);
-  std::array<std::byte, short_message_bytes> data;
-  for (std::size_t at = 0; at < size; at += data.size()) {
-    const Bytes piece(data.data(), std::min(data.size(), size - at));
-    source.gather(at, piece);
-    send(to, transport_wire::piece, bytes_of(transport_wire::Piece{at, number}), piece);
-  }
-  follow(to, source);
-}
-
 BulkNumber Transport::offer(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size) {
   const OutgoingBulk* bulk = open(to, kind, header, source, size, true);
   return bulk ? bulk->number : 0;
@@ -109,10 +96,10 @@ void Transport::start_body(Peer to, Traffic& waiting, OutgoingBulk& bulk) {
   if (waiting.bodies.empty()) {
     waiting.overtaking_bytes = 0;
     Link& way = link(to);
-    const std::size_t enough = std::min(bulk.size, std::max(way.eager_bytes, bytes_per_turn));
+    const std::size_t enough = std::min(bulk.size, std::max<std::size_t>(way.eager_bytes, bytes_per_turn));
     Push pushed = Push::piece;
     while (pushed == Push::piece && bulk.moved_bytes < enough) pushed = way.push(bulk);
-    if (bulk.bytes_left() == 0) return end(waiting, bulk, Errc::ok);
+    if (bulk.bytes_left() == 0) return end_if_confirmed(waiting, bulk);
     if (pushed == Push::part_of_piece) waiting.cut_short = &bulk;
   }
   if (bulk.size == 0) return end(waiting, bulk, Errc::ok);
@@ -163,9 +150,18 @@ bool Transport::send_waiting(Peer to, Traffic& waiting) {
     waiting.bodies.end_turn(bulk);
     if (bulk.bytes_left() != 0) continue;
     waiting.bodies.remove(bulk);
-    end(waiting, bulk, Errc::ok);
+    end_if_confirmed(waiting, bulk);
   }
   return moved;
+}
+
+void Transport::confirm_piece(Peer to, OutgoingBulk& bulk) {
+  --bulk.unconfirmed_pieces;
+  if (bulk.bytes_left() == 0) end_if_confirmed(traffic(to), bulk);
+}
+
+void Transport::end_if_confirmed(Traffic& waiting, OutgoingBulk& bulk) {
+  if (bulk.unconfirmed_pieces == 0) end(waiting, bulk, Errc::ok);
 }
 
 void Transport::end(Traffic& waiting, OutgoingBulk& bulk, Errc result) {
@@ -191,10 +187,10 @@ void Transport::on_answer(Peer from, ConstBytes message) {
   start_body(from, waiting, bulk);
 }
 
-const OutgoingBulk* Transport::lent(Peer to, BulkNumber number) const {
-  const Traffic* waiting = find_traffic(to);
+OutgoingBulk* Transport::lent(Peer to, BulkNumber number) const {
+  Traffic* waiting = find_traffic(to);
   if (!waiting || number >= waiting->outgoing.size()) return nullptr;
-  const OutgoingBulk& bulk = waiting->outgoing[number];
+  OutgoingBulk& bulk = waiting->outgoing[number];
   return bulk.state == Bulk::State::unanswered && bulk.key.address != 0 ? &bulk : nullptr;
 }
 

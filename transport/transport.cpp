@@ -10,6 +10,10 @@
 namespace weft {
 namespace {
 
+// With traffic for more peers than this, that of the idle ones is dropped now and then.
+constexpr std::size_t most_kept_traffic = 32;
+constexpr unsigned polls_per_sweep = 1024;
+
 // The link of a peer that has none.
 class NoLink final : public Link {
   const char* name() const override { return "none"; }
@@ -125,13 +129,11 @@ void Transport::list(Peer peer, Traffic& traffic) {
 
 // Only poll() calls this, so nobody is using what it drops.
 void Transport::drop_idle_traffic() {
-  constexpr std::size_t always_kept = 32;
   std::erase_if(with_traffic_, [&](Peer peer) {
     std::unique_ptr<Traffic>& slot = routes_[peer].traffic;
     if (slot->idle()) slot.reset();
     return !slot;
   });
-  traffic_to_sweep_at_ = 2 * with_traffic_.size() + always_kept;
 }
 
 bool Transport::poll() {
@@ -156,8 +158,9 @@ bool Transport::poll() {
     listed_[i] = listed_.back();
     listed_.pop_back();
   }
-  if (with_traffic_.size() > traffic_to_sweep_at_) drop_idle_traffic();
-  dormant = listed_.empty() && !self_link_.has_messages();
+  const bool has_much = with_traffic_.size() > most_kept_traffic;
+  if (has_much && ++polls_with_much_traffic_ % polls_per_sweep == 0) drop_idle_traffic();
+  dormant = !has_much && listed_.empty() && !self_link_.has_messages();
   return busy;
 }
 

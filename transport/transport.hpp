@@ -83,9 +83,6 @@ class Transport final : private Driver {
   // These copy the header, and borrow the source until its sent(). The second returns the offer's number.
   void send_bulk(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size);
   BulkNumber offer(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size);
-  // TRANSITIONAL
-  void on_stream(Kind kind, BulkHandler handler) { on_bulk(kind, std::move(handler)); }
-  void send_stream(Peer to, Kind kind, ConstBytes header, Source& source, std::size_t size);
   void accept(Peer from, BulkNumber number, Sink& sink);
   // The offer's source hears the reason.
   void refuse(Peer from, BulkNumber number, Errc reason);
@@ -154,8 +151,10 @@ class Transport final : private Driver {
   // there is none. The second counts bytes that its sink has been given; check failed() after it.
   IncomingBulk& awaiting_piece(Peer from, std::uint64_t number, std::uint64_t offset, std::uint64_t bytes);
   void add_piece(Peer from, IncomingBulk& bulk, std::size_t bytes);
+  // The last of these ends a transfer whose pieces have all been pushed.
+  void confirm_piece(Peer to, OutgoingBulk& bulk);
   // The transfer that the peer may be fetching, or null.
-  const OutgoingBulk* lent(Peer to, BulkNumber number) const;
+  OutgoingBulk* lent(Peer to, BulkNumber number) const;
   // Replaces a link that has not accepted anything yet, as when RDMA set-up ends in TCP.
   void reroute(Peer peer, Link& link);
 
@@ -205,6 +204,7 @@ class Transport final : private Driver {
   void start_body(Peer to, Traffic& traffic, OutgoingBulk& bulk);
   bool send_line(Peer to, Traffic& traffic);
   bool send_waiting(Peer to, Traffic& traffic);
+  static void end_if_confirmed(Traffic& traffic, OutgoingBulk& bulk);
   static void end(Traffic& traffic, OutgoingBulk& bulk, Errc result);
   void on_answer(Peer from, ConstBytes message);
 
@@ -232,7 +232,7 @@ class Transport final : private Driver {
   PeerMap<Route> routes_;
   std::vector<Peer> routed_;
   std::vector<Peer> with_traffic_;
-  std::size_t traffic_to_sweep_at_ = 0;
+  unsigned polls_with_much_traffic_ = 0;
   std::unordered_map<Peer, std::string> causes_;
   std::vector<std::function<void(Peer)>> failure_listeners_;
   std::vector<std::unique_ptr<Network>> networks_;

@@ -9,7 +9,7 @@ check_PROGRAMS += tests/network/rdma.unit
 TESTS += tests/network/rdma.unit
 threaded_tests += tests/network/rdma.unit
 tests_network_rdma_unit_SOURCES = tests/network/rdma_set_up.cpp tests/network/rdma_transfers.cpp \
-  tests/network/rdma_endings.cpp tests/network/rdma_cluster.hpp tests/network/fake_verbs.cpp tests/network/fake_verbs.hpp
+  tests/network/rdma_pool.cpp tests/network/rdma_endings.cpp tests/network/rdma_cluster.hpp tests/network/fake_verbs.cpp tests/network/fake_verbs.hpp
 tests_network_rdma_unit_LDADD = $(unit_ldadd)
 tests_network_rdma_unit_LDFLAGS = $(test_ldflags)
 endif

@@ -32,6 +32,9 @@ struct FakePair : ibv_qp {
 
   ibv_qp_cap limits;
   std::uint32_t remote_number = 0;
+  std::uint32_t queue_key = 0;
+  const FakePort* port = nullptr;
+  std::uint16_t partition = 0;
   std::uint32_t occupied = 0;  // a request keeps its place until it, or a later one, has a completion
   std::uint32_t silently_done = 0;
   std::deque<Posted> posted;
@@ -89,19 +92,66 @@ void complete(ibv_cq* base, const ibv_wc& completion) {
   auto& queue = *static_cast<FakeQueue*>(base);
   EXPECT_LT(queue.entries.size(), static_cast<std::size_t>(queue.cqe));
   queue.entries.push_back(completion);
+  host_of(queue.context).fabric.hosts_with_completions.insert(host_of(queue.context).number);
   if (!std::exchange(queue.notifying, false)) return;
   static_cast<FakeChannel*>(queue.channel)->rung = &queue;
   static_cast<FakeChannel*>(queue.channel)->bell.ring();
 }
 
+// Null if no packet would get there.
+FakePair* find_pair(FakePair& from, std::uint32_t number) {
+  const FakeFabric& fabric = host_of(from.context).fabric;
+  const auto found = fabric.pairs.find(number);
+  if (fabric.cut || found == fabric.pairs.end() || found->second->state == IBV_QPS_ERR) return nullptr;
+  FakePair& to = *found->second;
+  const FakeDevice& here = device_of(from.context);
+  const FakeDevice& there = device_of(to.context);
+  const bool share_partition =
+      ((from.partition ^ to.partition) & 0x7fff) == 0 && ((from.partition | to.partition) & 0x8000) != 0;
+  return !here.cut && !there.cut && here.island == there.island && share_partition ? &to : nullptr;
+}
+
+// Returns false if the receiver is not ready.
+bool deliver(FakePair& to, const std::byte* data, std::uint32_t size) {
+  Receives& receives = to.srq ? static_cast<FakeSharedReceives*>(to.srq)->receives : to.receives;
+  if (receives.empty()) return false;
+  const auto [id, room] = receives.front();
+  receives.pop_front();
+  const std::uint32_t lead = to.qp_type == IBV_QPT_UD ? sizeof(ibv_grh) : 0;
+  EXPECT_LE(lead + size, room.length);
+  std::memcpy(reach(to, room.lkey, room.addr + lead, size, IBV_ACCESS_LOCAL_WRITE), data, size);
+  complete(to.recv_cq, {.wr_id = id, .opcode = IBV_WC_RECV, .byte_len = lead + size, .qp_num = to.qp_num});
+  return true;
+}
+
+void send_datagram(FakePair& from, FakePair::Posted& posted) {
+  FakeFabric& fabric = host_of(from.context).fabric;
+  const auto happens = [&] { return fabric.random() % 100 < fabric.lost_datagrams_in_100; };
+  EXPECT_LE(posted.data.length, 128U << from.port->attributes.active_mtu);
+  FakePair* to = find_pair(from, posted.request.wr.ud.remote_qpn);
+  if (!to || happens()) return;
+  EXPECT_EQ(posted.request.wr.ud.remote_qkey, to->queue_key);
+  EXPECT_LE(posted.data.length, 128U << to->port->attributes.active_mtu);
+  const std::byte* data = posted.inlined.empty()
+                              ? reach(from, posted.data.lkey, posted.data.addr, posted.data.length, 0)
+                              : posted.inlined.data();
+  if (!deliver(*to, data, posted.data.length)) return;
+  std::deque<ibv_wc>& entries = static_cast<FakeQueue*>(to->recv_cq)->entries;
+  if (entries.size() > 1 && entries.end()[-2].qp_num == to->qp_num && happens())
+    std::swap(entries.back(), entries.end()[-2]);
+  if (happens()) deliver(*to, data, posted.data.length);
+}
+
 // Nothing if the receiver is not ready.
 std::optional<ibv_wc_status> carry_out(FakePair& from, FakePair::Posted& posted) {
-  FakeFabric& fabric = host_of(from.context).fabric;
-  const auto found = fabric.pairs.find(from.remote_number);
   if (from.state == IBV_QPS_ERR) return IBV_WC_WR_FLUSH_ERR;
-  if (fabric.cut || found == fabric.pairs.end() || found->second->state == IBV_QPS_ERR)
-    return IBV_WC_RETRY_EXC_ERR;
-  FakePair& to = *found->second;
+  if (from.qp_type == IBV_QPT_UD) {
+    send_datagram(from, posted);
+    return IBV_WC_SUCCESS;
+  }
+  FakePair* found = find_pair(from, from.remote_number);
+  if (!found) return IBV_WC_RETRY_EXC_ERR;
+  FakePair& to = *found;
   EXPECT_GE(to.state, IBV_QPS_RTR);
   const ibv_send_wr& request = posted.request;
   const std::size_t size = posted.data.length;
@@ -113,18 +163,12 @@ std::optional<ibv_wc_status> carry_out(FakePair& from, FakePair::Posted& posted)
   if (!local) return IBV_WC_LOC_PROT_ERR;
 
   if (request.opcode == IBV_WR_SEND) {
-    Receives& receives = to.srq ? static_cast<FakeSharedReceives*>(to.srq)->receives : to.receives;
-    if (receives.empty()) return {};
-    const auto [id, room] = receives.front();
-    receives.pop_front();
-    EXPECT_LE(size, room.length);
-    std::memcpy(reach(to, room.lkey, room.addr, size, IBV_ACCESS_LOCAL_WRITE), local, size);
-    complete(to.recv_cq,
-             {.wr_id = id, .opcode = IBV_WC_RECV, .byte_len = posted.data.length, .qp_num = to.qp_num});
+    if (!deliver(to, local, posted.data.length)) return {};
   } else if (outward || request.opcode == IBV_WR_RDMA_READ) {
     std::byte* remote = reach(to, request.wr.rdma.rkey, request.wr.rdma.remote_addr, size,
                               outward ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_READ);
     if (!remote) return IBV_WC_REM_ACCESS_ERR;
+    host_of(from.context).read_bytes[from.context->device->name] += outward ? 0 : size;
     outward ? std::memcpy(remote, local, size) : std::memcpy(local, remote, size);
   } else {
     const auto& atomic = request.wr.atomic;
@@ -142,12 +186,16 @@ std::optional<ibv_wc_status> carry_out(FakePair& from, FakePair::Posted& posted)
 }
 
 void run_fabric(FakeFabric& fabric) {
-  for (const auto& [number, pair] : fabric.pairs) {
+  for (const std::uint32_t number : std::exchange(fabric.pairs_with_work, {})) {
+    FakePair* pair = fabric.pairs.at(number);
     for (; !pair->posted.empty(); pair->posted.pop_front()) {
       FakePair::Posted& posted = pair->posted.front();
       const std::optional<ibv_wc_status> status = carry_out(*pair, posted);
       host_of(pair->context).receiver_not_ready_count += !status;
-      if (!status) break;
+      if (!status) {
+        fabric.pairs_with_work.insert(number);
+        break;
+      }
       ++pair->silently_done;
       if (*status != IBV_WC_SUCCESS) pair->state = IBV_QPS_ERR;
       if (*status == IBV_WC_SUCCESS && !(posted.request.send_flags & IBV_SEND_SIGNALED)) continue;
@@ -164,7 +212,8 @@ int fake_post_send(ibv_qp* base, ibv_send_wr* request, ibv_send_wr**) {
   for (; request; request = request->next) {
     EXPECT_GE(pair.state, IBV_QPS_RTS);
     EXPECT_LE(++pair.occupied, pair.limits.max_send_wr);
-    host.requests.push_back(*request);
+    host.fabric.pairs_with_work.insert(pair.qp_num);
+    if (pair.qp_type == IBV_QPT_RC) host.requests.push_back(*request);
     FakePair::Posted& posted = pair.posted.emplace_back(
         FakePair::Posted{*request, request->num_sge ? *request->sg_list : ibv_sge{}});
     if (!(request->send_flags & IBV_SEND_INLINE)) continue;
@@ -215,6 +264,7 @@ void imitate_devices(FakeHost& host) {
   verbs.kernel_devices = [] { return std::vector<std::string>(); };
   verbs.is_near = [](ibv_device* device) { return static_cast<FakeDevice*>(device)->near; };
   verbs.survives_fork = [] { return true; };
+  verbs.may_lock_freely = [] { return true; };
   verbs.open_device = [&host](ibv_device* device) -> ibv_context* {
     if (!host.permits("open_device")) return nullptr;
     auto* context = host.contexts.emplace_back(new FakeContext{{device}, &host});
@@ -302,6 +352,10 @@ void imitate_resources(FakeHost& host) {
     EXPECT_NE(device_of(domain->context).limits.max_srq, 0);
     return create_object<FakeSharedReceives>(domain->context, "create_srq");
   };
+  verbs.create_ah = [](ibv_pd* domain, ibv_ah_attr*) {
+    return create_object<ibv_ah>(domain->context, "create_ah");
+  };
+  verbs.destroy_ah = destroy_object<ibv_ah, ibv_ah>;
   verbs.destroy_srq = destroy_object<FakeSharedReceives, ibv_srq>;
 }
 
@@ -315,7 +369,11 @@ void imitate_queue_pairs(FakeHost& host) {
     std::tie(pair->pd, pair->send_cq, pair->recv_cq, pair->srq, pair->limits) =
         std::tie(domain, shape->send_cq, shape->recv_cq, shape->srq, shape->cap);
     pair->qp_num = ++host.fabric.last_number;
-    host.device_in_use = domain->context->device->name;
+    pair->qp_type = shape->qp_type;
+    if (pair->qp_type == IBV_QPT_RC) {
+      if (host.connections == 0) host.device_in_use = domain->context->device->name;
+      host.most_connections = std::max(host.most_connections, ++host.connections);
+    }
     return host.fabric.pairs[pair->qp_num] = pair;
   };
   host.verbs.modify_qp = [&host](ibv_qp* pair, ibv_qp_attr* attributes, int mask) {
@@ -323,12 +381,20 @@ void imitate_queue_pairs(FakeHost& host) {
     if (!(mask & IBV_QP_STATE)) return 0;
     EXPECT_EQ(attributes->qp_state, pair->state + 1);
     pair->state = attributes->qp_state;
-    host.transitions[pair->state] = *attributes;
-    if (mask & IBV_QP_DEST_QPN) static_cast<FakePair*>(pair)->remote_number = attributes->dest_qp_num;
+    if (pair->qp_type == IBV_QPT_RC) host.transitions[pair->state] = *attributes;
+    auto& fake = *static_cast<FakePair*>(pair);
+    if (mask & IBV_QP_QKEY) fake.queue_key = attributes->qkey;
+    if (mask & IBV_QP_PORT) {
+      fake.port = &device_of(pair->context).ports.at(attributes->port_num - 1);
+      fake.partition = fake.port->partitions.at(attributes->pkey_index);
+    }
+    if (mask & IBV_QP_DEST_QPN) fake.remote_number = attributes->dest_qp_num;
     return 0;
   };
   host.verbs.destroy_qp = [&host](ibv_qp* pair) {
     host.fabric.pairs.erase(pair->qp_num);
+    host.fabric.pairs_with_work.erase(pair->qp_num);
+    host.connections -= pair->qp_type == IBV_QPT_RC ? 1 : 0;
     return destroy_object<FakePair>(pair);
   };
 }
@@ -361,7 +427,7 @@ FakeDevice::FakeDevice(const char* device_name, std::vector<FakePort> its_ports)
     : ibv_device{}, ports(std::move(its_ports)) {
   std::snprintf(name, sizeof name, "%s", device_name);
   transport_type = IBV_TRANSPORT_IB;
-  limits.max_qp_wr = limits.max_cqe = limits.max_srq = limits.max_srq_wr = 16384;
+  limits.max_qp = limits.max_qp_wr = limits.max_cqe = limits.max_srq = limits.max_srq_wr = 16384;
   limits.max_qp_rd_atom = limits.max_qp_init_rd_atom = 16;
   limits.atomic_cap = IBV_ATOMIC_HCA;
   limits.phys_port_cnt = ports.size();

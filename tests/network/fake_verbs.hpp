@@ -5,6 +5,8 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <random>
+#include <set>
 #include <vector>
 
 #include "runtime/bytes.hpp"
@@ -28,6 +30,8 @@ struct FakeDevice : ibv_device {
   ibv_device_attr limits{};
   std::uint32_t inline_bytes = 256;
   bool near = true;
+  int island = 0;  // devices of different islands cannot reach each other
+  bool cut = false;
 };
 
 struct FakeContext;
@@ -37,7 +41,11 @@ struct FakeRegistration;
 // What joins the hosts' cards.
 struct FakeFabric {
   std::map<std::uint32_t, FakePair*> pairs;
+  std::set<std::uint32_t> pairs_with_work;
+  std::set<int> hosts_with_completions;
   std::uint32_t last_number = 16;
+  unsigned lost_datagrams_in_100 = 0;  // and as many are doubled, and as many passed by the next
+  std::minstd_rand random;
   bool cut = false;  // nothing gets through, and retries run out at once
 };
 
@@ -58,6 +66,7 @@ class FakeHost {
   std::size_t count(ibv_wr_opcode opcode) const;
 
   FakeFabric& fabric;
+  int number = 0;
   rdma::Verbs verbs;
   std::list<FakeDevice> devices;
   std::map<std::string, int> refusals;  // a call fails after it has been made that many times
@@ -65,12 +74,15 @@ class FakeHost {
 
   // What has reached the driver.
   std::map<std::string, int> calls;
-  std::map<int, ibv_qp_attr> transitions;  // the latest to each state
-  std::vector<ibv_send_wr> requests;
+  std::map<int, ibv_qp_attr> transitions;         // the latest of a connection to each state
+  std::vector<ibv_send_wr> requests;              // on connections
+  std::map<std::string, std::size_t> read_bytes;  // by device
   std::string device_in_use;
   std::size_t locked_bytes = 0;
   int receiver_not_ready_count = 0;
   int live_objects = 0;
+  int connections = 0;
+  int most_connections = 0;
   std::map<std::uint32_t, FakeRegistration*> registrations;
   std::vector<FakeContext*> contexts;
 };

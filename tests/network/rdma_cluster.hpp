@@ -35,26 +35,21 @@ struct Cluster {
     rig.start(0, &a.verbs, settings);
     rig.start(1, &b.verbs, settings);
   }
-  // Starts both ranks, and returns the route that they agree on.
+  // Starts both ranks, keeps them busy enough for a connection, and returns the route that they agree on.
   std::string connect() {
     start();
-    EXPECT_TRUE(rig.greet());
+    for (int round = 0; round < 16; ++round) EXPECT_TRUE(rig.greet());
     EXPECT_EQ(rig[0].route_to(1), rig[1].route_to(0));
     return rig[0].route_to(1);
   }
   std::string warnings(int rank) {
     return std::accumulate(rig[rank].job.warnings.begin(), rig[rank].job.warnings.end(), std::string());
   }
-  void finish(Pending& pending) {
-    rig[0].memory.flush(Peer{1}, pending);
-    EXPECT_TRUE(rig.until([&] { return pending.done(); }));
-    EXPECT_EQ(pending.failed_peer, Peer::none);
-  }
-  std::uint64_t fetch(const RemoteAddress& word, const Atomic& atomic) {
+  rma::Channel& channel() { return rig[0].channel(1); }
+  void finish() { rig[0].ledger.complete(rma::Where::target); }
+  std::uint64_t fetch(const rma::Place& word, const Atomic& atomic) {
     std::uint64_t old = 0;
-    Pending pending;
-    rig[0].memory.atomic(word, atomic, &old, pending);
-    finish(pending);
+    channel().wait(channel().atomic(word, atomic, &old));
     return old;
   }
 
@@ -70,19 +65,18 @@ struct Cluster {
         move_body(rig, local, far.bytes.first(size), shape == 1, shape == 2);
       const std::vector<std::byte> expected = pattern(size, random_token());
       std::copy(expected.begin(), expected.end(), local.begin());
-      Pending pending;
-      rig[0].memory.put({Peer{1}, region, 64}, local, pending);
-      finish(pending);
+      channel().put({region, 64}, local);
+      finish();
       EXPECT_TRUE(same_bytes(far.bytes.subspan(64, size), expected)) << size;
       std::fill(local.begin(), local.end(), std::byte{});
-      rig[0].memory.get({Peer{1}, region, 64}, local, pending);
-      finish(pending);
+      channel().get({region, 64}, local);
+      finish();
       EXPECT_TRUE(same_bytes(local, expected)) << size;
 
-      fetch({Peer{1}, region, 8}, {AtomicOp::swap, 8, 5});
-      EXPECT_EQ(fetch({Peer{1}, region, 8}, {AtomicOp::add, 8, 2}), 5U);
-      EXPECT_EQ(fetch({Peer{1}, region, 8}, {AtomicOp::compare_swap, 8, 9, 7}), 7U);
-      EXPECT_EQ(fetch({Peer{1}, region, 8}, {AtomicOp::read, 8}), 9U);
+      fetch({region, 8}, {AtomicOp::swap, 8, 5});
+      EXPECT_EQ(fetch({region, 8}, {AtomicOp::add, 8, 2}), 5U);
+      EXPECT_EQ(fetch({region, 8}, {AtomicOp::compare_swap, 8, 9, 7}), 7U);
+      EXPECT_EQ(fetch({region, 8}, {AtomicOp::read, 8}), 9U);
     }
     rig[1].memory.withdraw(region);
   }

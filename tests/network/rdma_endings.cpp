@@ -5,6 +5,12 @@ namespace weft::test {
 namespace {
 
 TEST_F(Rdma, EverythingOnADeadPeerEndsOnceWithOneCause) {
+  connect();
+  check_one_verdict(rig);
+}
+
+TEST_F(Rdma, SoItDoesWithDatagramsOnly) {
+  settings.rdma_connections = 0;
   start();
   check_one_verdict(rig);
 }
@@ -15,10 +21,12 @@ TEST_F(Rdma, CloseDeliversWhatIsQueued) {
 }
 
 TEST_F(Rdma, TheDeathOfAnIdlePeerIsSeen) {
+  settings.peer_timeout_s = 1;
+  settings.rdma_connections = 0;
   ASSERT_EQ(connect(), "rdma");
   rig.kill(1);
   ASSERT_TRUE(rig.until([&] { return rig[0].transport.failed(Peer{1}); }));
-  EXPECT_SAYS(rig[0].cause(1), "its connection closed");
+  EXPECT_SAYS(rig[0].cause(1), "it is silent on RDMA, and this rank cannot connect to its port");
 }
 
 TEST_F(Rdma, AnOutageNamesThePortAndNotTheFlushesThatFollow) {
@@ -29,8 +37,21 @@ TEST_F(Rdma, AnOutageNamesThePortAndNotTheFlushesThatFollow) {
   ASSERT_TRUE(rig.until([&] { return rig[0].transport.failed(Peer{1}); }));
   EXPECT_SAYS(rig[0].cause(1),
               "not answered on RDMA port mlx5_0:1 for about 30 s (WEFT_RDMA_RETRY_TIME); the port is down");
-  ASSERT_TRUE(rig.until([&] { return rig[1].transport.failed(Peer{0}); }));
-  EXPECT_SAYS(rig[1].cause(0), "it says of this rank: it has not answered on RDMA port mlx5_0:1");
+}
+
+TEST_F(Rdma, APeerThatIsStoppedIsWaitedForButAFabricThatIsCutIsNot) {
+  settings.rdma_connections = 0;
+  settings.rdma_retry_s = 0.25;
+  ASSERT_EQ(connect(), "rdma");
+  rig[0].send(1);
+  const std::int64_t resume_ns = monotonic_ns() + 900'000'000;
+  ASSERT_TRUE(rig.until([&] { return monotonic_ns() > resume_ns; }, 0));
+  EXPECT_TRUE(rig.greet());
+  EXPECT_FALSE(rig[0].transport.any_failed());
+  fabric.cut = true;
+  rig[0].send(1);
+  ASSERT_TRUE(rig.until([&] { return rig[0].transport.failed(Peer{1}); }));
+  EXPECT_SAYS(rig[0].cause(1), "not answered on RDMA port mlx5_0:1 for about 0.25 s");
 }
 
 TEST(RdmaEvents, OnlyFatalOnesFailAPeer) {
@@ -43,7 +64,7 @@ TEST(RdmaEvents, OnlyFatalOnesFailAPeer) {
     EXPECT_TRUE(cluster.rig.greet());
     cluster.a.raise_event(fatal);
     ASSERT_TRUE(cluster.rig.until([&] { return cluster.rig[0].transport.failed(Peer{1}); }));
-    EXPECT_SAYS(cluster.rig[0].cause(1), std::string("mlx5_0:1: ") + ibv_event_type_str(fatal));
+    EXPECT_SAYS(cluster.rig[0].cause(1), std::string("mlx5_0: ") + ibv_event_type_str(fatal));
   }
 }
 

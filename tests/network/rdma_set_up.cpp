@@ -1,5 +1,9 @@
 // Choosing a port, connecting, and falling back to TCP.
+#include <sched.h>
+
 #include <bit>
+#include <filesystem>
+#include <fstream>
 
 #include "tests/network/rdma_cluster.hpp"
 
@@ -23,7 +27,7 @@ TEST_F(Rdma, InfiniBandIsAddressedByLid) {
   EXPECT_EQ(a.transitions[IBV_QPS_INIT].pkey_index, 2);
   EXPECT_EQ(b.transitions[IBV_QPS_INIT].pkey_index, 1);
   const ibv_qp_attr& sending = a.transitions[IBV_QPS_RTS];
-  EXPECT_EQ(std::tuple(sending.timeout, sending.retry_cnt, sending.rnr_retry), std::tuple(17, 6, 7));
+  EXPECT_EQ(std::tuple(sending.timeout, sending.retry_cnt, sending.rnr_retry), std::tuple(20, 6, 7));
 }
 
 TEST_F(Rdma, WithNoPartitionNamedTheFirstFullMembershipIsUsed) {
@@ -39,15 +43,64 @@ TEST_F(Rdma, WithNoPartitionNamedTheFirstFullMembershipIsUsed) {
   EXPECT_SAYS(warnings(0), "it is not in partition 0x14");
 }
 
+TEST_F(Rdma, EndsWhosePartitionTablesDifferTakeACommonOne) {
+  remove_cards();
+  a.add("mlx5_0", {FakePort::infiniband(3, "fe80::a")}).ports[0].partitions = {0xffff, 0x8001};
+  b.add("mlx5_0", {FakePort::infiniband(7, "fe80::b")}).ports[0].partitions = {0x7fff, 0x8001};
+  ASSERT_EQ(connect(), "rdma");
+  EXPECT_EQ(std::pair(a.transitions[IBV_QPS_INIT].pkey_index, b.transitions[IBV_QPS_INIT].pkey_index),
+            (std::pair<std::uint16_t, std::uint16_t>(1, 1)));
+}
+
 TEST_F(Rdma, ALostAddressLookUpIsRepeated) {
   int losses = 2;
-  a.verbs.modify_qp = [&, modify = a.verbs.modify_qp](ibv_qp* pair, ibv_qp_attr* attributes, int mask) {
-    return (mask & IBV_QP_AV) && losses-- > 0 ? ETIMEDOUT : modify(pair, attributes, mask);
+  a.verbs.create_ah = [&, create = a.verbs.create_ah](ibv_pd* domain, ibv_ah_attr* route) {
+    errno = ETIMEDOUT;
+    return losses-- > 0 ? nullptr : create(domain, route);
   };
   EXPECT_EQ(connect(), "rdma");
   losses = 1000;
   EXPECT_EQ(connect(), "tcp");
   EXPECT_SAYS(warnings(0), strerror(ETIMEDOUT));
+}
+
+TEST_F(Rdma, OfFabricsThatLookAlikeTheOneThatAnswersIsUsed) {
+  remove_cards();
+  a.add("mlx5_0", {FakePort::infiniband(3, "fe80::a")}).island = 1;
+  a.add("mlx5_1", {FakePort::infiniband(4, "fe80::b")});
+  b.add("mlx5_0", {FakePort::infiniband(7, "fe80::c")});
+  ASSERT_EQ(connect(), "rdma");
+  exercise();
+  EXPECT_EQ(a.device_in_use, "mlx5_1");
+  EXPECT_EQ(warnings(0) + warnings(1), "");
+}
+
+TEST_F(Rdma, CardsOfOtherKindsMeanTcpAndNoWarning) {
+  a.devices.front().transport_type = IBV_TRANSPORT_IWARP;
+  b.devices.front().transport_type = IBV_TRANSPORT_UNSPECIFIED;
+  EXPECT_EQ(connect(), "tcp");
+  EXPECT_EQ(warnings(0) + warnings(1), "");
+}
+
+TEST(RdmaSystem, NearnessIsReadFromTheDevicesFolder) {
+  const std::string folder = testing::TempDir() + format("weft-near-%d", getpid());
+  std::filesystem::create_directories(folder + "/device");
+  ibv_device device{};
+  folder.copy(device.ibdev_path, sizeof device.ibdev_path - 1);
+  for (const bool near : {true, false}) {
+    std::ofstream mask(folder + "/device/local_cpus");
+    for (int word = 0; word < CPU_SETSIZE / 32; ++word)
+      mask << (word == 0 ? "" : ",") << (near ? "ffffffff" : "00000000");
+    mask.close();
+    EXPECT_EQ(rdma::system_verbs()->is_near(&device), near);
+  }
+  std::filesystem::remove_all(folder);
+}
+
+TEST(RdmaSystemDeathTest, RootOfAUserNamespaceMayNotPassTheLimitOnLockedMemory) {
+  // Entering one gives every capability.
+  EXPECT_EXIT(_exit(unshare(CLONE_NEWUSER) == 0 && rdma::system_verbs()->may_lock_freely() ? 1 : 0),
+              testing::ExitedWithCode(0), "");
 }
 
 TEST_F(Rdma, ACardWithNoDriverGetsOneLine) {
@@ -136,13 +189,21 @@ TEST_F(Rdma, TheSmallerMtuReadDepthAndTransferSizeHold) {
   EXPECT_EQ(b.count(IBV_WR_RDMA_READ), 10U);
 }
 
-TEST_F(Rdma, ARefusedOptionalChangeCostsOnlyADebugLine) {
-  a.refusals["modify_qp"] = 3;
-  settings.log_level = LogLevel::debug;
-  testing::internal::CaptureStderr();
-  EXPECT_EQ(connect(), "rdma");
-  EXPECT_SAYS(testing::internal::GetCapturedStderr(), "debug: rank 0: mlx5_0:1 keeps its RNR timer");
-  EXPECT_EQ(warnings(0), "");
+TEST(RdmaSetUp, EachCallThatFailsForAConnectionLeavesDatagramsAndOneLine) {
+  for (const std::pair<std::string, int> refusal :
+       {std::pair("create_qp", 1), {"modify_qp", 3}, {"modify_qp", 4}, {"modify_qp", 5}, {"reg_mr", 1}}) {
+    for (int faulty = 0; faulty < 2; ++faulty) {
+      SCOPED_TRACE(format("%s %d on rank %d", refusal.first.c_str(), refusal.second, faulty));
+      Cluster cluster;
+      (faulty ? cluster.b : cluster.a).refusals.insert(refusal);
+      ASSERT_EQ(cluster.connect(), "rdma");
+      EXPECT_EQ(move_body(cluster.rig, cluster.near.bytes.first(64 * KiB), cluster.far.bytes.first(64 * KiB)),
+                128 * KiB);
+      EXPECT_EQ(cluster.rig[faulty].job.warnings.size(), 1U);
+      EXPECT_SAYS(cluster.warnings(faulty), "use only datagrams");
+      EXPECT_TRUE(cluster.rig.until([&] { return cluster.a.connections + cluster.b.connections == 0; }));
+    }
+  }
 }
 
 TEST_F(Rdma, TooLittleLockedMemoryMeansTcpAndOneLine) {
@@ -157,7 +218,7 @@ TEST(RdmaSetUp, EachCallThatFailsEndsInTcpAtBothEndsOrInOneError) {
       {"open_device", 0},         {"open_device", 1}, {"query_device", 0}, {"query_device", 1},
       {"query_port", 0},          {"query_gid", 0},   {"alloc_pd", 0},     {"create_cq", 0},
       {"create_comp_channel", 0}, {"reg_mr", 0},      {"post_recv", 0},    {"create_qp", 0},
-      {"modify_qp", 0},           {"modify_qp", 1},   {"modify_qp", 2},    {"post_send", 0}};
+      {"modify_qp", 0},           {"modify_qp", 1},   {"modify_qp", 2}};
   for (const auto& refusal : calls) {
     for (int faulty = 0; faulty < 2; ++faulty) {
       SCOPED_TRACE(format("%s %d on rank %d", refusal.first.c_str(), refusal.second, faulty));

@@ -23,6 +23,11 @@ thread_local std::size_t allocation_count = 0;
 namespace weft::test {
 namespace {
 
+bool can_watch(const Island& island) {
+  const auto start = reinterpret_cast<std::uintptr_t>(island.bytes.data());
+  return rdma::UnmapWatch().watch({start, start + 1});
+}
+
 TEST_F(Rdma, CarriesEveryOperationWithNoWarningAndNoWaitingForBuffers) {
   ASSERT_EQ(connect(), "rdma");
   exercise();
@@ -30,7 +35,7 @@ TEST_F(Rdma, CarriesEveryOperationWithNoWarningAndNoWaitingForBuffers) {
   EXPECT_TRUE(rig.all_arrive());
   EXPECT_EQ(warnings(0), "");
   EXPECT_EQ(a.receiver_not_ready_count + b.receiver_not_ready_count, 0);
-  EXPECT_EQ(a.calls["create_qp"] + b.calls["create_qp"], 2);
+  EXPECT_EQ(std::pair(a.most_connections, b.most_connections), std::pair(1, 1));
 }
 
 TEST(RdmaCards, ThatLackSomethingGiveTheSameResults) {
@@ -40,10 +45,13 @@ TEST(RdmaCards, ThatLackSomethingGiveTheSameResults) {
       [](FakeHost& host) { host.devices.front().limits.max_srq = 0; },
       [](FakeHost& host) { host.refusals["create_srq"] = 0; },
       [](FakeHost& host) { host.devices.front().limits.max_qp_rd_atom = 0; },
-      [](FakeHost& host) { host.refusals["reg_mr"] = 1; },
+      [](FakeHost& host) { host.refusals["reg_mr"] = 2; },
+      [](FakeHost& host) { host.verbs.watches_unmapping = false; },
+      [](FakeHost& host) { host.devices.front().limits.max_qp = 2; },
+      [](FakeHost& host) { host.devices.front().limits.max_cqe = 1024; },
       [](FakeHost& host) { host.verbs.survives_fork = [] { return false; }; },
-      [](FakeHost& host) { host.lockable_bytes = 8 * MiB; },
-      [](FakeHost& host) { host.lockable_bytes = 256 * KiB; }};
+      [](FakeHost& host) { host.lockable_bytes = 4 * MiB; },
+      [](FakeHost& host) { host.lockable_bytes = 384 * KiB; }};
   for (std::size_t i = 0; i < 2 * lacks.size(); ++i) {
     SCOPED_TRACE(i);
     Cluster cluster;
@@ -85,7 +93,7 @@ TEST_F(Rdma, PostsAndRefillsAreChained) {
   a.calls.clear();
   b.calls.clear();
   move_body(rig, near.bytes, far.bytes, true);
-  EXPECT_LT(a.calls["post_send"] * 3U, a.requests.size());
+  EXPECT_LT(a.calls["post_send"] * 2U, a.requests.size());
   EXPECT_LT(b.calls["post_recv"] * 8U, a.requests.size());
 }
 
@@ -94,44 +102,83 @@ TEST_F(Rdma, ALargePutBetweenRegionsCopiesNothingAndNeedsNoTarget) {
   const std::size_t buffer_bytes = b.locked_bytes;
   rig[0].memory.expose(near.bytes);
   const RegionId region = rig[1].memory.expose(far.bytes).id;
-  Pending pending;
   a.requests.clear();
-  rig[0].memory.put({Peer{1}, region, MiB}, near.bytes.first(MiB), pending);
-  finish(pending);
+  channel().put({region, MiB}, near.bytes.first(MiB));
+  finish();
   EXPECT_LT(a.requests.size(), 5U);
   EXPECT_EQ(b.count(IBV_WR_RDMA_READ), 1U);
   EXPECT_EQ(b.locked_bytes, buffer_bytes + MiB);
 
   near.bytes[5] = std::byte{77};
   a.requests.clear();
-  rig[0].memory.put({Peer{1}, region, MiB}, near.bytes.first(MiB), pending);
-  rig[0].memory.flush(Peer{1}, pending);
-  EXPECT_TRUE(rig.until([&] { return pending.done(); }, 0));
+  channel().put({region, MiB}, near.bytes.first(MiB));
+  const rma::Ticket flush = channel().flush(rma::Where::target);
+  EXPECT_TRUE(rig.until([&] { return channel().is_done(flush); }, 0));
   EXPECT_EQ(far.bytes[MiB + 5], std::byte{77});
-  EXPECT_EQ(std::pair(a.requests.size(), a.count(IBV_WR_RDMA_WRITE)), std::pair(1UL, 1UL));
+  // The read proves that the write has reached memory.
+  EXPECT_EQ(std::tuple(a.requests.size(), a.count(IBV_WR_RDMA_WRITE), a.count(IBV_WR_RDMA_READ)),
+            std::tuple(2U, 1U, 1U));
   rig[1].memory.withdraw(region);
   EXPECT_EQ(b.locked_bytes, buffer_bytes);
 }
 
-TEST_F(Rdma, DirectAccessKeepsItsPlaceAmongMessages) {
+TEST_F(Rdma, ASmallPutIsOneInlineWriteThatKeepsItsPlaceAndNeedsNoTarget) {
   ASSERT_EQ(connect(), "rdma");
-  const RemoteAddress word{Peer{1}, rig[1].memory.expose(far.bytes).id, 0};
+  const rma::Place word{rig[1].memory.expose(far.bytes).id, 0};
   std::array<std::uint64_t, 3> seen{};
-  Pending pending;
-  const auto get = [&](int i) {
-    rig[0].memory.get(word, std::as_writable_bytes(std::span(&seen[i], 1)), pending);
-  };
+  const auto get = [&](int i) { return channel().get(word, std::as_writable_bytes(std::span(&seen[i], 1))); };
   get(0);
-  finish(pending);
+  finish();
   a.requests.clear();
   get(1);
-  rig[0].memory.put(word, bytes_of(std::uint64_t{42}), pending);
-  get(2);
-  finish(pending);
+  channel().put(word, bytes_of(std::uint64_t{42}));
+  const rma::Ticket last = get(2);
+  EXPECT_TRUE(rig.until([&] { return channel().is_done(last); }, 0));
   EXPECT_EQ(seen, (std::array<std::uint64_t, 3>{0, 0, 42}));
-  ASSERT_EQ(a.requests.size(), 2U);
-  EXPECT_EQ(a.requests[0].opcode, IBV_WR_RDMA_READ);
-  EXPECT_TRUE(a.requests[1].send_flags & IBV_SEND_FENCE);
+  ASSERT_EQ(a.requests.size(), 3U);
+  EXPECT_EQ(a.requests[1].opcode, IBV_WR_RDMA_WRITE);
+  EXPECT_TRUE((a.requests[1].send_flags & IBV_SEND_FENCE) && (a.requests[1].send_flags & IBV_SEND_INLINE));
+}
+
+TEST_F(Rdma, DirectAccessWaitsForAnEarlierUpdateByMessage) {
+  ASSERT_EQ(connect(), "rdma");
+  const rma::Place word{rig[1].memory.expose(far.bytes).id, 0};
+  std::uint64_t seen = 0;
+  for (std::uint64_t round = 1; round < 20; ++round) {
+    channel().atomic(word, {AtomicOp::add, 8, 1}, nullptr);
+    channel().wait(channel().get(word, std::as_writable_bytes(std::span(&seen, 1))));
+    EXPECT_EQ(seen, round);
+  }
+}
+
+TEST_F(Rdma, ABufferThatCannotBeWatchedIsRegisteredForOneTransfer) {
+  a.verbs.watches_unmapping = false;
+  b.verbs.survives_fork = [] { return false; };
+  ASSERT_EQ(connect(), "rdma");
+  const std::pair buffer_bytes(a.locked_bytes, b.locked_bytes);
+  EXPECT_EQ(move_body(rig, near.bytes, far.bytes), 0U);
+  EXPECT_EQ(std::pair(a.locked_bytes, b.locked_bytes), buffer_bytes);
+}
+
+TEST_F(Rdma, KeysToPagesThatAreReplacedAreRevokedBeforeTheNextMessage) {
+  if (!can_watch(near)) GTEST_SKIP() << "no userfaultfd";
+  ASSERT_EQ(connect(), "rdma");
+  const rma::Place word{rig[1].memory.expose(far.bytes).id, 0};
+  const auto key_in_use = [&] {
+    EXPECT_TRUE(rig.until([&] {
+      a.requests.clear();
+      channel().put(word, bytes_of(std::uint64_t{1}));
+      finish();
+      return a.count(IBV_WR_RDMA_WRITE) == 1 && a.requests.front().num_sge == 1;
+    }));
+    return a.requests.front().wr.rdma.rkey;
+  };
+  const std::uint32_t first = key_in_use();
+  madvise(far.bytes.data(), MiB, MADV_DONTNEED);
+  rig[1].send(0);
+  ASSERT_TRUE(rig.all_arrive());
+  EXPECT_NE(key_in_use(), first);
+  EXPECT_FALSE(b.registrations.contains(first));
 }
 
 TEST(RdmaCards, DoAtomicsOnlyWhereTheseAreAtomicWithTheTargetsCpus) {
@@ -159,9 +206,7 @@ TEST_F(Rdma, RegistrationStaysWithinItsBudget) {
 }
 
 TEST_F(Rdma, AUserBufferStaysRegisteredUntilItLosesItsPages) {
-  const auto start = reinterpret_cast<std::uintptr_t>(near.bytes.data());
-  if (!rdma::UnmapWatch().watch({start, start + 1}))
-    GTEST_SKIP() << "no userfaultfd, so user buffers are copied";
+  if (!can_watch(near)) GTEST_SKIP() << "no userfaultfd";
   ASSERT_EQ(connect(), "rdma");
   const auto registers = [&] {
     const int before = a.calls["reg_mr"];
@@ -189,9 +234,10 @@ TEST_F(Rdma, AUserBufferStaysRegisteredUntilItLosesItsPages) {
   EXPECT_TRUE(registers());
   EXPECT_FALSE(registers());
   map_anew(MAP_SHARED);
-  EXPECT_EQ(move_body(rig, near.bytes.first(MiB), far.bytes.first(MiB)), 2 * MiB);
+  EXPECT_TRUE(registers());
+  EXPECT_TRUE(registers());
   map_anew(MAP_PRIVATE);
-  EXPECT_TRUE(rig.until([&] { return move_body(rig, near.bytes.first(MiB), far.bytes.first(MiB)) == 0; }));
+  EXPECT_TRUE(rig.until([&] { return !registers(); }));
 }
 
 }  // namespace

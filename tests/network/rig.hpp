@@ -35,7 +35,9 @@ class RigJob final : public Job {
     return found == board_.end() ? std::nullopt : std::optional(found->second);
   }
   void barrier(Engine&) override {}
-  void warn_once(const std::string& text) override { warnings.push_back(text); }
+  void warn_once(const std::string& text) override {
+    if (std::ranges::count(warnings, text) == 0) warnings.push_back(text);
+  }
   [[noreturn]] void abort(int, const std::string& message) override { throw std::logic_error(message); }
   [[noreturn]] void abort_after_loss(Peer, const std::string& message) override {
     throw std::logic_error(message);
@@ -94,6 +96,7 @@ struct RigRank {
     EXPECT_EQ(number, heard[index_of(from)]++);
     EXPECT_TRUE(same_bytes(message, pattern(message.size(), number)));
   }
+  rma::Channel& channel(int to) { return ledger.to(Peer{to}); }
   std::string route_to(int peer) const { return transport.route_name(Peer{peer}); }
   std::string cause(int peer) const { return transport.failure(Peer{peer}).what(); }
 
@@ -102,6 +105,7 @@ struct RigRank {
   Engine engine;
   Transport transport{engine, job, settings};
   RemoteMemory memory{transport, nullptr};
+  rma::Ledger ledger{memory, {}};
   std::map<int, int> sent;
   std::map<int, int> heard;
   std::deque<Sink*> sinks;
@@ -206,11 +210,9 @@ inline void check_one_verdict(Rig& rig) {
   ASSERT_TRUE(rig.until([&] { return rig[0].sinks.empty(); }, 0));
 
   std::deque<BodyEnd> sources(4, BodyEnd(half));
-  Pending pending;
   std::array<std::byte, 8> word;
-  rig[0].memory.get({Peer{1}, region, 0}, word, pending);
+  const rma::Ticket get = rig[0].channel(1).get({region, 0}, word);
   for (int i = 0; i < 3; ++i) rig[0].send_body(1, sources[i]);
-  rig[0].memory.flush(Peer{1}, pending);
   rig.kill(1);
   ASSERT_TRUE(rig.until([&] { return rig[0].transport.failed(Peer{1}); }));
   const std::string cause = rig[0].cause(1);
@@ -219,8 +221,8 @@ inline void check_one_verdict(Rig& rig) {
 
   for (const BodyEnd& source : sources) EXPECT_EQ(source.results, std::vector{Errc::peer_failed});
   EXPECT_EQ(sink.results, std::vector{Errc::peer_failed});
-  EXPECT_TRUE(pending.done());
-  EXPECT_EQ(error_of([&] { rig[0].memory.wait(pending, {}); }), cause);
+  EXPECT_TRUE(rig[0].channel(1).is_done(get));
+  EXPECT_EQ(error_of([&] { rig[0].channel(1).wait(get); }), cause);
   EXPECT_SAYS(cause, "lost rank 1 on node1");
 }
 
@@ -228,9 +230,7 @@ inline void check_one_verdict(Rig& rig) {
 inline void check_close_delivers(Rig& rig) {
   std::vector<std::uint64_t> words(20'000);
   const RegionId region = rig[1].memory.expose(std::as_writable_bytes(std::span(words))).id;
-  Pending pending;
-  for (std::uint64_t i = 0; i < words.size(); ++i)
-    rig[0].memory.put({Peer{1}, region, 8 * i}, bytes_of(i), pending);
+  for (std::int64_t i = 0; i < std::ssize(words); ++i) rig[0].channel(1).put({region, 8 * i}, bytes_of(i));
   for (int i = 0; i < 2000; ++i) rig[0].send(1, 4000, Urgency::soon);
   rig[0].transport.close();
   rig.kill(0);

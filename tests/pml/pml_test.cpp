@@ -197,7 +197,7 @@ std::vector<Exchange*> follow(const std::vector<Planned>& plan, SimRank& me, Exc
 
 TEST(Protocols, DeliverEveryByteWhateverTheBudget) {
   for (const std::uint64_t seed : seeds(200)) {
-    Sim::Options options{.ranks = 1 + static_cast<int>(seed % 5), .seed = seed};
+    Sim::Options options{.ranks = 1 + static_cast<int>(seed % 5), .seed = seed, .datagrams = seed % 3 == 0};
     options.settings.unexpected_budget_bytes = std::size_t{1} << (seed % 24);
     Sim sim(options);
     const std::vector<Planned> plan = random_plan(sim);

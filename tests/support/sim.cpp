@@ -10,6 +10,7 @@
 
 #include "runtime/text.hpp"
 #include "tests/support/fiber.hpp"
+#include "transport/datagram_stream.hpp"
 
 #pragma weak __lsan_disable
 #pragma weak __lsan_enable
@@ -28,6 +29,7 @@ struct Sim::Member {
     std::uint64_t round;
     std::vector<std::byte> bytes;
     std::size_t* bytes_in_flight;
+    std::optional<StreamHead> datagram;
   };
 
   std::unique_ptr<SimRank> rank;
@@ -95,7 +97,7 @@ class SimLink final : public Link {
   const char* name() const override { return "sim"; }
   std::byte* reserve(std::size_t bytes) override {
     EXPECT_LE(bytes, fragment_bytes);
-    if (sim_.turn_ < connected_at_turn_ || bytes_in_flight_ > window_bytes_ ||
+    if (!stream_.has_room() || sim_.turn_ < connected_at_turn_ || bytes_in_flight_ > window_bytes_ ||
         (sim_.options_.rough && sim_.random(8) == 0))
       return nullptr;
     room_.resize(bytes + 1);
@@ -108,6 +110,12 @@ class SimLink final : public Link {
       from_.traffic.bytes_leaving_node += bytes;
       to_.rank->traffic.bytes_entering_node += bytes;
     }
+    if (sim_.options_.datagrams) {
+      room_[bytes] = std::byte{kind};
+      stream_.add(ConstBytes(room_).first(bytes + 1), 4 * KiB);
+      sim_.last_busy_turn_ = sim_.turn_;
+      return transmit();
+    }
     bytes_in_flight_ += bytes;
     room_.resize(bytes);
     const std::uint64_t delay = sim_.options_.rough ? sim_.random(sim_.random(16) == 0 ? 40 : 4) : 0;
@@ -117,7 +125,29 @@ class SimLink final : public Link {
     sim_.last_busy_turn_ = sim_.turn_;
   }
 
+  void transmit() {
+    stream_.transmit(now_ns(), false, [&](const StreamHead& head, ConstBytes data) {
+      const std::uint64_t fate = sim_.random(20);
+      for (int copies = fate == 0 ? 0 : fate == 1 ? 2 : 1; copies > 0; --copies) {
+        to_.packets.emplace(
+            sim_.turn_ + 1 + sim_.random(sim_.random(8) == 0 ? 20 : 2),
+            Sim::Member::Packet{from_.job->self(), 0, 0, {data.begin(), data.end()}, nullptr, head});
+      }
+      return true;
+    });
+  }
+  void receive(const Sim::Member::Packet& packet, const StreamHead& head) {
+    stream_.receive(now_ns(), head, packet.bytes, SIZE_MAX, [&](ConstBytes message) {
+      sim_.last_busy_turn_ = sim_.turn_;
+      from_.transport.deliver(packet.from, static_cast<Kind>(message.back()),
+                              message.first(message.size() - 1));
+    });
+  }
+
  private:
+  std::int64_t now_ns() const { return static_cast<std::int64_t>(sim_.turn_ + 1) * 1'000'000; }
+
+  DatagramStream stream_;
   Sim& sim_;
   SimRank& from_;
   Sim::Member& to_;
@@ -132,14 +162,21 @@ class SimNetwork final : public Network {
  public:
   SimNetwork(Sim& sim, Sim::Member& member) : sim_(sim), member_(member), me_(*member.rank) {}
 
-  Link* link_to(Peer peer) override {
-    return links_.emplace_back(std::make_unique<SimLink>(sim_, me_, peer)).get();
-  }
+  SimLink* link_to(Peer peer) override { return &links_.try_emplace(peer, sim_, me_, peer).first->second; }
   bool poll() override {
+    if (sim_.options_.datagrams && std::exchange(transmitted_in_turn_, sim_.turn_) != sim_.turn_) {
+      for (auto& [peer, link] : links_) {
+        if (!me_.transport.failed(peer)) link.transmit();
+      }
+    }
     if (deaths_heard_ < sim_.dead_.size() && sim_.random(4) == 0) {
       me_.transport.fail(Peer{sim_.dead_[deaths_heard_++]}, "the simulation killed it");
     } else if (!member_.packets.empty() && member_.packets.begin()->first <= sim_.turn_) {
       const Sim::Member::Packet packet = std::move(member_.packets.extract(member_.packets.begin()).mapped());
+      if (packet.datagram) {
+        link_to(packet.from)->receive(packet, *packet.datagram);
+        return true;
+      }
       *packet.bytes_in_flight -= packet.bytes.size();
       me_.traffic.rounds = std::max(me_.traffic.rounds, packet.round);
       me_.transport.deliver(packet.from, packet.kind, packet.bytes);
@@ -154,7 +191,8 @@ class SimNetwork final : public Network {
   Sim& sim_;
   Sim::Member& member_;
   SimRank& me_;
-  std::vector<std::unique_ptr<SimLink>> links_;
+  std::map<Peer, SimLink> links_;
+  std::uint64_t transmitted_in_turn_ = 0;
   std::size_t deaths_heard_ = 0;
 };
 
@@ -177,6 +215,7 @@ void SimRank::compute(int turns) {
 }
 
 Sim::Sim(Options options) : options_(std::move(options)), generator_(options_.seed) {
+  options_.datagrams |= options_.rough && std::getenv("TEST_DATAGRAMS");
   for (Rank rank = 0; rank < size(); ++rank) {
     Member& member = *members_.emplace_back(std::make_unique<Member>());
     member.rank = std::make_unique<SimRank>(*this, std::make_unique<SimJob>(*this, rank), options_.settings,

@@ -63,6 +63,9 @@ class Sim {
     bool rough = true;
     std::vector<int> node_of;  // by rank, with every node from 0 up in use; empty for a node each
     Settings settings;
+    // Send all through datagrams that are lost, doubled and reordered. TEST_DATAGRAMS does so in every rough
+    // run.
+    bool datagrams = false;
   };
 
   // A dying rank's body is unwound by this, which is no std::exception.

@@ -137,9 +137,8 @@ class TransportSuite : public testing::Test {
     return keys;
   }
   void flush() {
-    memory.flush_all(pending);
-    memory.wait(pending, {});
-    EXPECT_TRUE(memory.all_applied());
+    ledger.complete(rma::Where::target);
+    EXPECT_TRUE(ledger.is_settled());
   }
 
   Engine& engine = process().engine;
@@ -151,7 +150,7 @@ class TransportSuite : public testing::Test {
   const Rank previous = (rank + size - 1) % size;
   std::optional<Engine::Call> call{std::in_place, engine, "a test"};
   std::deque<Body> bodies;
-  Pending pending;
+  rma::Ledger ledger{memory, {}};
 };
 
 TEST_F(TransportSuite, EveryPairConnectsAtOnce) {
@@ -214,36 +213,16 @@ TEST_F(TransportSuite, PutAndGet) {
   const RegionKey key = keys[index_of(next)];
   for (const std::size_t bytes : {0UL, 1UL, 8UL, 1000UL, 8 * KiB, 100 * KiB, 1 * MiB}) {
     const auto data = pattern(bytes, rank);
-    memory.put({next, key.id, 3}, data, pending);
+    ledger.to(next).put({key.id, 3}, data);
     flush();
     team->barrier();
     EXPECT_TRUE(same_bytes({&region[3], bytes}, pattern(bytes, previous)));
     EXPECT_EQ(region[3 + bytes], std::byte{0});
     std::vector<std::byte> back(bytes);
-    memory.get({next, key.id, 3}, back, pending);
-    memory.wait(pending, {});
+    ledger.to(next).get({key.id, 3}, back);
+    ledger.complete(rma::Where::origin);
     EXPECT_TRUE(same_bytes(back, data));
     team->barrier();
-  }
-  memory.withdraw(keys[rank].id);
-}
-
-TEST_F(TransportSuite, StridedPutAndGet) {
-  constexpr std::size_t count = 3000;
-  std::vector<std::int64_t> region(count * 2);
-  const std::vector<RegionKey> keys = expose(std::as_writable_bytes(std::span(region)));
-  std::vector<std::int64_t> values(count);
-  for (std::size_t i = 0; i < count; ++i) values[i] = rank * count + i + 1;
-  const RemoteAddress last{next, keys[index_of(next)].id, (count - 1) * 16};
-  memory.put_strided(last, reinterpret_cast<std::byte*>(values.data()), {count, 8, 8, -16}, pending);
-  std::vector<std::int64_t> back(count);
-  memory.get_strided(last, reinterpret_cast<std::byte*>(back.data()), {count, 8, 8, -16}, pending);
-  flush();
-  team->barrier();
-  EXPECT_EQ(back, values);
-  for (std::size_t i = 0; i < count; ++i) {
-    ASSERT_EQ(region[2 * i], previous * count + count - i);
-    ASSERT_EQ(region[2 * i + 1], 0);
   }
   memory.withdraw(keys[rank].id);
 }
@@ -255,15 +234,15 @@ TEST_F(TransportSuite, AtomicsFromEveryRankAndTheCpu) {
   std::uint64_t last = 0;
   for (int i = 0; i < rounds; ++i) {
     std::uint64_t old = 0;
-    memory.atomic({Peer{0}, keys[0].id, 0}, {AtomicOp::add, 8, 1}, nullptr, pending);
-    memory.atomic({Peer{0}, keys[0].id, 0}, {AtomicOp::add, 8, 1}, &old, pending);
+    ledger.to(Peer{0}).atomic({keys[0].id, 0}, {AtomicOp::add, 8, 1}, nullptr);
+    ledger.to(Peer{0}).atomic({keys[0].id, 0}, {AtomicOp::add, 8, 1}, &old);
     if (rank == 0) apply_atomic<std::uint64_t>(words, AtomicOp::add, 1);
-    memory.wait(pending, {});
+    ledger.complete(rma::Where::origin);
     EXPECT_GT(old, std::exchange(last, old));
   }
   std::uint32_t old[2] = {7, 7};
-  memory.atomic({next, keys[index_of(next)].id, 8}, {AtomicOp::compare_swap, 4, 5, 0}, &old[0], pending);
-  memory.atomic({next, keys[index_of(next)].id, 8}, {AtomicOp::compare_swap, 4, 6, 0}, &old[1], pending);
+  ledger.to(next).atomic({keys[index_of(next)].id, 8}, {AtomicOp::compare_swap, 4, 5, 0}, &old[0]);
+  ledger.to(next).atomic({keys[index_of(next)].id, 8}, {AtomicOp::compare_swap, 4, 6, 0}, &old[1]);
   flush();
   team->barrier();
   EXPECT_EQ(words[0], rank == 0 ? (2 * size + 1) * rounds : 0);
@@ -277,7 +256,7 @@ TEST_F(TransportSuite, APutLandsWithNoFurtherCallOnEitherSide) {
   std::atomic<std::uint64_t> flag = 0;
   const std::vector<RegionKey> keys = expose({reinterpret_cast<std::byte*>(&flag), 8});
   team->barrier();
-  memory.atomic({next, keys[index_of(next)].id, 0}, {AtomicOp::swap, 8, rank + 1UL}, nullptr, pending);
+  ledger.to(next).atomic({keys[index_of(next)].id, 0}, {AtomicOp::swap, 8, rank + 1UL}, nullptr);
   call.reset();
   while (flag == 0) std::this_thread::yield();
   call.emplace(engine, "a test");

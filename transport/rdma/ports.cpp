@@ -15,6 +15,7 @@ namespace {
 
 constexpr int max_gids_read = 256;
 constexpr std::size_t max_addresses_per_port = 8;
+constexpr std::size_t max_pairings = 32;
 
 // Both fields have one bit set, whose position says what they mean.
 std::uint32_t speed_mbit(const ibv_port_attr& port) {
@@ -44,7 +45,7 @@ struct Surveyor {
   void pass_over(Port& port, const char* problem) const;
   void examine(Port& port, ibv_context* context) const;
   void find_addresses(Port& port, ibv_context* context, const ibv_port_attr& attributes) const;
-  std::uint16_t find_partition(const Port& port, ibv_context* context, int table_size) const;
+  void find_partitions(Port& port, ibv_context* context, int table_size) const;
   bool allows(const Port& port, const tcp::IpAddress* address, const std::string& interface = {}) const {
     return tcp::allows(choice, std::array{port.device, port.name(), interface}, address);
   }
@@ -60,11 +61,15 @@ void Surveyor::pass_over(Port& port, const char* problem) const {
   if (port.addresses.empty() && !allows(port, nullptr)) port.left_out = true;
   port.problem = port.left_out ? "left out by " + choice.origin.name : problem;
   port.addresses.clear();
+  port.partitions.clear();
 }
 
 void Surveyor::add_device(ibv_device* device) {
   try {
-    if (device->transport_type != IBV_TRANSPORT_IB) fail(Errc::invalid, "it is neither InfiniBand nor RoCE");
+    if (device->transport_type != IBV_TRANSPORT_IB) {
+      ports.emplace_back(Port{device->name}).is_other_kind = true;
+      return pass_over(ports.back(), "it is neither InfiniBand nor RoCE");
+    }
     const Owned<ibv_context> context = own(verbs.open_device(device), verbs.close_device, "open it");
     ibv_device_attr attributes{};
     check_verb(verbs.query_device(context.get(), &attributes), "query it");
@@ -93,7 +98,10 @@ void Surveyor::examine(Port& port, ibv_context* context) const {
   if (!ethernet && attributes.lid == 0) fail(Errc::invalid, "it has no LID");
   find_addresses(port, context, attributes);
   port.description = describe(port.addresses.front());
-  port.partition_index = find_partition(port, context, attributes.pkey_tbl_len);
+  if (!verbs.survives_fork())
+    port.description +=
+        "; on this kernel a forked child lacks the pages of windows and of transfers under way";
+  find_partitions(port, context, attributes.pkey_tbl_len);
 }
 
 void Surveyor::find_addresses(Port& port, ibv_context* context, const ibv_port_attr& attributes) const {
@@ -131,22 +139,40 @@ void Surveyor::find_addresses(Port& port, ibv_context* context, const ibv_port_a
   if (port.addresses.size() > max_addresses_per_port) port.addresses.resize(max_addresses_per_port);
 }
 
-// Two limited members cannot talk, and a partitioned fabric often gives just that at index 0.
-std::uint16_t Surveyor::find_partition(const Port& port, ibv_context* context, int table_size) const {
-  constexpr int full_member = 0x8000;
+void Surveyor::find_partitions(Port& port, ibv_context* context, int table_size) const {
   const int wanted = settings.partition_key.value_or(0) & ~full_member;
-  std::optional<std::uint16_t> limited;
   for (int index = 0; index < table_size; ++index) {
     __be16 entry = 0;
     if (verbs.query_pkey(context, port.number, index, &entry) != 0) continue;
     const int partition = be16toh(entry) & ~full_member;
-    if (partition == 0 || (settings.partition_key && partition != wanted)) continue;
-    if (be16toh(entry) & full_member) return static_cast<std::uint16_t>(index);
-    if (!limited) limited = index;
+    if (partition != 0 && (!settings.partition_key || partition == wanted))
+      port.partitions.push_back({static_cast<std::uint16_t>(index), be16toh(entry)});
   }
-  if (settings.partition_key && !limited)
-    fail(Errc::invalid, "it is not in partition 0x%x", settings.partition_key.value_or(0));
-  return limited.value_or(0);
+  if (port.partitions.empty()) {
+    if (settings.partition_key)
+      fail(Errc::invalid, "it is not in partition 0x%x", settings.partition_key.value_or(0));
+    port.partitions.push_back({0, 0xffff});
+  }
+  std::stable_partition(port.partitions.begin(), port.partitions.end(),
+                        [](const Port::Partition& one) { return (one.key & full_member) != 0; });
+  if (port.partitions.size() > max_partitions) port.partitions.resize(max_partitions);
+}
+
+// Two limited members cannot talk, and a partitioned fabric often gives just that at index 0.
+bool find_common_partition(const PortAddress& lower, const PortAddress& higher, Pairing& pairing) {
+  int most_full_members = 0;
+  for (std::size_t i = 0; i < max_partitions; ++i) {
+    for (std::size_t j = 0; j < max_partitions; ++j) {
+      const int a = lower.partition_keys[i];
+      const int b = higher.partition_keys[j];
+      const int full_members = a / full_member + b / full_member;
+      if (a % full_member != b % full_member || full_members <= most_full_members) continue;
+      most_full_members = full_members;
+      pairing.lower.partition = i;
+      pairing.higher.partition = j;
+    }
+  }
+  return most_full_members != 0;
 }
 
 }  // namespace
@@ -165,43 +191,48 @@ std::vector<Port> find_ports(const Verbs& verbs, const Settings& settings, const
   }
   std::vector<Port> ports = std::move(surveyor.ports);
 
-  // Nearness takes hwloc a while, so it is found only where it could decide.
   const auto speed = [](const Port& port) { return port.usable() ? port.addresses.front().speed_mbit : 0; };
   std::map<std::string, bool> near;
-  for (ibv_device* device : list.devices()) {
-    const auto is_tied = [&](const Port& port) {
-      return port.usable() && port.device == device->name &&
-             std::any_of(ports.begin(), ports.end(), [&](auto& other) {
-               return other.device != port.device && speed(other) == speed(port);
-             });
-    };
-    near[device->name] = std::any_of(ports.begin(), ports.end(), is_tied) && verbs.is_near(device);
-  }
+  for (ibv_device* device : list.devices()) near[device->name] = verbs.is_near(device);
   std::stable_sort(ports.begin(), ports.end(), [&](const Port& a, const Port& b) {
     return std::tuple(speed(a), near[a.device]) > std::tuple(speed(b), near[b.device]);
   });
   return ports;
 }
 
-std::optional<Pairing> pair_addresses(std::span<const PortAddress> lower,
-                                      std::span<const PortAddress> higher) {
-  std::optional<Pairing> best;
-  std::tuple<int, std::uint32_t, std::size_t> best_merit;
+std::vector<Pairing> pair_addresses(std::span<const PortAddress> lower, std::span<const PortAddress> higher) {
+  using Merit = std::pair<int, std::uint32_t>;
+  std::vector<std::tuple<Merit, std::size_t, Pairing>> candidates;
   for (std::size_t i = 0; i < lower.size(); ++i) {
     for (std::size_t j = 0; j < higher.size(); ++j) {
       const PortAddress& a = lower[i];
       const PortAddress& b = higher[j];
       const bool routable = a.fabric > Fabric::roce_link_local;
       const bool neighbours = a.gid.shares_prefix(b.gid, std::min(a.prefix_bits, b.prefix_bits));
-      if (a.fabric != b.fabric || (!neighbours && !routable)) continue;
+      Pairing pairing{{i}, {j}};
+      if (a.fabric != b.fabric || (!neighbours && !routable) || !find_common_partition(a, b, pairing))
+        continue;
       // Link-local addresses all look like neighbours, which proves nothing.
-      const std::tuple merit(routable ? 1 + neighbours : 0, std::min(a.speed_mbit, b.speed_mbit), ~(i + j));
-      if (best && merit <= best_merit) continue;
-      best = {i, j};
-      best_merit = merit;
+      candidates.emplace_back(Merit(routable ? 1 + neighbours : 0, std::min(a.speed_mbit, b.speed_mbit)),
+                              ~(i + j), pairing);
     }
   }
-  return best;
+  std::ranges::stable_sort(candidates, std::greater(),
+                           [](auto& one) { return std::pair(std::get<0>(one), std::get<1>(one)); });
+
+  std::vector<Pairing> pairings;
+  for (auto& [merit, order, pairing] : candidates) {
+    bool is_new = pairings.size() < max_pairings;
+    pairing.is_equal_and_apart = merit == std::get<0>(candidates.front());
+    for (const Pairing& better : pairings) {
+      const bool same_lower = lower[better.lower.address].port == lower[pairing.lower.address].port;
+      const bool same_higher = higher[better.higher.address].port == higher[pairing.higher.address].port;
+      is_new &= !same_lower || !same_higher;
+      pairing.is_equal_and_apart &= !better.is_equal_and_apart || (!same_lower && !same_higher);
+    }
+    if (is_new) pairings.push_back(pairing);
+  }
+  return pairings;
 }
 
 }  // namespace weft::rdma

@@ -1,56 +1,52 @@
-// One reliable connection: its attributes, and the work that is under way on it.
+// A queue pair of either type, and the work that is under way on it.
 #pragma once
 
 #include <array>
 
-#include "transport/bulk.hpp"
 #include "transport/rdma/card.hpp"
 #include "transport/rdma/rdma.hpp"
 #include "transport/rdma/registrations.hpp"
 
 namespace weft::rdma {
 
-// What one end tells the other of its queue pair.
-struct Terms {
-  std::uint32_t number;
-  std::uint32_t first_sequence_number;
-  std::uint32_t max_transfer_bytes;
-  std::uint16_t window;         // how many packets may be on their way to it
-  std::uint8_t serves_reads;    // how many at once
-  std::uint8_t global_atomics;  // its card's atomics are atomic with its CPUs' too
-};
-
 // What to do when a work request has completed.
 struct Work {
-  enum class Type : std::uint8_t { packet, probe, pull, direct_put, direct_fetch };
+  enum class Type : std::uint8_t {
+    copied,  // a packet, a datagram or a short put, which nobody waits for
+    drain,
+    body_read,
+    direct_put,
+    direct_fetch,
+  };
 
-  Type type = Type::packet;
+  Type type = Type::copied;
   std::byte* slot = nullptr;  // to return to the card
   Bytes copy_to;              // from the slot
   Pin pin;
-  bool signalled = false;
-  IncomingBulk* bulk = nullptr;
-  std::size_t bytes = 0;
 };
+
+// On RoCE the kernel looks up the Ethernet address of a route, and gives up after a second and one lost
+// packet.
+inline constexpr int address_tries = 4;
+
+ibv_ah_attr route_between(const Settings& settings, const Port& port, const PortAddress& here,
+                          const PortAddress& there);
 
 class QueuePair {
  public:
-  // `id` comes back from id_of(). These two throw if the driver refuses.
-  QueuePair(Card& card, const Port& port, std::uint32_t id);
-  void connect(const Settings& settings, const PortAddress& here, const PortAddress& there,
-               const Terms& theirs);
   QueuePair(const QueuePair&) = delete;
-  ~QueuePair();
+  virtual ~QueuePair();
 
-  const Terms& terms() const { return terms_; }
-  // Whether this end may issue reads and atomics.
-  bool reads() const { return read_depth_ != 0; }
-  void shorten_rnr_wait();
+  Card& card() const { return card_; }
+  const Port& port() const { return port_; }
+  std::uint32_t number() const { return pair_->qp_num; }
 
   // Room for `count` more requests.
   bool has_room(unsigned count) const {
-    return static_cast<std::uint16_t>(added_ - retired_) + count <= depth_ && card_.completion_room >= count;
+    return static_cast<std::uint16_t>(added_ - retired_) + count <= depth_;
   }
+  bool is_idle() const { return added_ == retired_; }
+  std::size_t inline_bytes() const { return inline_bytes_; }
   // Adds a request to the chain, where the caller may fill in its remote side until the next call.
   ibv_send_wr& add(ibv_wr_opcode opcode, const ibv_sge& data, Work work);
   bool has_chain() const { return chain_length_ != 0; }
@@ -59,30 +55,32 @@ class QueuePair {
   // 0, or why a post has failed.
   int post_error() const { return post_error_; }
 
-  static std::uint32_t id_of(const ibv_wc& completion) { return completion.wr_id >> 32; }
+  // Whether a completion is this one's: the number of a queue pair that has been destroyed may be used again.
+  bool owns(const ibv_wc& completion) const {
+    return is_receive(completion) || completion.wr_id >> 32 == id_;
+  }
   // A completion stands for all earlier requests too. Takes the oldest of those, or returns false.
   bool retire(const ibv_wc& completion, Work& work);
-  // A receive slot has been read.
-  void recycle(std::byte* slot);
+
+ protected:
+  QueuePair(Card& card, const Port& port) : card_(card), port_(port) {}
+  // These throw if the driver refuses.
+  void create(ibv_qp_type type, ibv_srq* shared, std::uint32_t own_receives);
+  void modify(ibv_qp_attr attributes, int mask, const char* action);
+  ibv_qp* handle() const { return pair_.get(); }
+  // Stops the card's use of it, before a derived class lets go of its buffers.
+  void destroy();
 
  private:
-  static constexpr unsigned max_depth = 64;
   static constexpr unsigned max_chain = 4;
-
-  void create();
-  void modify(ibv_qp_attr attributes, int mask, const char* action);
-  void release(Work& work);
 
   Card& card_;
   const Port& port_;
-  std::uint64_t id_;
-  Slots own_slots_;  // only without a shared receive queue
-  std::array<Work, max_depth> work_;
+  std::uint64_t id_ = ++card_.pairs_made;
+  std::array<Work, max_send_depth> work_;
   Owned<ibv_qp> pair_;
-  Terms terms_{};
-  unsigned depth_;
+  unsigned depth_ = std::min<unsigned>(max_send_depth, card_.limits().max_qp_wr);
   std::uint32_t inline_bytes_ = 0;
-  std::uint8_t read_depth_ = 0;
 
   std::uint16_t added_ = 0;
   std::uint16_t retired_ = 0;

@@ -3,44 +3,38 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "runtime/text.hpp"
 #include "transport/rdma/rdma_link.hpp"
-#include "transport/tcp/connector.hpp"
 
 namespace weft::rdma {
 namespace {
 
-constexpr const char* addresses_key = "weft.rdma";
+constexpr const char* record_key = "weft.rdma";
 constexpr int poll_batch = 16;
+constexpr std::size_t most_ports = 8;
+constexpr std::int64_t tick_ns = 200'000;
+// When the pool runs short, connections that stay unused for this long are closed.
+constexpr std::int64_t idle_connection_ns = 20'000'000;
+constexpr std::size_t pings_per_check = 8;
 
-struct Member;
+// A rank publishes one of these, and then its addresses.
+struct RecordHead {
+  std::uint64_t secret;
+  std::uint32_t version;
+  std::uint32_t connects;
+};
 
 // A card, and its descriptors in the connector's epoll set, which is what a sleeping rank waits on.
 struct Device {
+  Device(const Verbs& verbs, const Log& log, const std::string& name, const Card::Demand& demand)
+      : card(verbs, log, name, demand) {}
+
   Card card;
+  std::list<DatagramPair> datagram_pairs;
   tcp::Socket completion_events;
   tcp::Socket device_events;
-  std::unordered_map<std::uint32_t, Member*> members;  // by the number of their queue pair
-};
-
-// A peer, from the first wish to connect.
-struct Member {
-  Member(Commons& commons, Peer who, const Path& way, std::function<QueuePair&()> create)
-      : peer(who),
-        path(way),
-        setup(commons.transport.settings(), path, std::move(create)),
-        link(commons, who) {}
-
-  Peer peer;
-  Path path;
-  Setup setup;
-  RdmaLink link;
-  tcp::Connection line;
-  Device* device = nullptr;
-  Setup::Outcome settled = Setup::Outcome::pending;
-  bool routed = false;  // the transport has this link
+  bool lost = false;
 };
 
 class RdmaNetwork final : public Network {
@@ -50,177 +44,188 @@ class RdmaNetwork final : public Network {
       : verbs_(verbs),
         transport_(transport),
         connector_(std::move(connector)),
-        fallback_(fallback),
-        commons_{transport, memory, {verbs, transport, memory}} {}
+        commons_{transport, memory, *connector_, fallback, {verbs, transport, memory}, [this](Peer peer) {
+                   return paths_to(peer);
+                 }} {}
 
-  Device& device(const std::string& name);
-  void publish(std::span<const Port> ports);
+  void start(const Port& port, std::span<const Port> all);
+  bool publish();
 
   Link* link_to(Peer peer) override;
   bool poll() override;
   Rest arm() override;
 
  private:
-  Member* find_member(Peer peer);
-  void adopt(Peer peer, tcp::Connection line);
-  void settle(Member& member, Setup::Outcome outcome);
-  void fall_back(Member& member);
-  void lose(Member& member, const std::string& cause);
-  void lose_device(Device& device, const std::string& cause);
+  Device& open_device(const std::string& name, std::span<const Port> ports);
+  std::vector<Path> paths_to(Peer peer) const;
+  RdmaLink& link_with(Peer peer);
+  template <class Action>
+  void guarded(RdmaLink& link, Action&& action);
+  void lose_ports(const std::function<bool(const QueuePair&)>& is_lost, const std::string& cause);
   bool flush_writers();
+  void tick(bool hurried);
+  void ping_some();
   bool poll_device(Device& device);
-  std::string describe_failure(const Member& member, ibv_wc_status status) const;
-  void on_completion(Member& member, const ibv_wc& completion);
+  std::string describe_failure(const QueuePair& pair, ibv_wc_status status) const;
+  void on_completion(DatagramPair& pair, const ibv_wc& completion);
+  void on_completion(ReliablePair& pair, const ibv_wc& completion);
   void on_device_event(Device& device);
 
   const Verbs& verbs_;
   Transport& transport_;
   std::shared_ptr<tcp::Connector> connector_;
-  Network* fallback_;
-  std::vector<Port> ports_;
+  std::uint64_t secret_ = random_token();
+  std::list<Port> ports_;
+  std::list<Device> devices_;
   std::vector<PortAddress> addresses_;
-  std::vector<const Port*> port_of_address_;
-  std::vector<std::pair<std::string, std::unique_ptr<Device>>> devices_;
+  std::vector<std::array<DatagramPair*, max_partitions>> pairs_by_port_;
   Commons commons_;
-  std::unordered_map<Peer, Member> members_;
+  PeerMap<std::unique_ptr<RdmaLink>> links_;
+  std::vector<Peer> failed_;  // their links are yet to be destroyed
+  int next_to_ping_ = 0;
+  std::int64_t next_tick_ns_ = 0;
+  std::int64_t next_pool_check_ns_ = 0;
 };
 
-Device& RdmaNetwork::device(const std::string& name) {
-  for (const auto& [known, open] : devices_) {
-    if (known == name) return *open;
+Device& RdmaNetwork::open_device(const std::string& name, std::span<const Port> ports) {
+  for (Device& open : devices_) {
+    if (open.card.name() == name) return open;
   }
-  std::unique_ptr<Device> made(new Device{{verbs_, transport_.log(), name}});
+  Card::Demand demand{0, transport_.job().local_peers().size(), transport_.settings().rdma_connections};
+  for (const Port& port : ports) demand.datagram_pairs += port.device == name ? port.partitions.size() : 0;
+  Device& made = devices_.emplace_back(verbs_, transport_.log(), name, demand);
   const auto watch = [&](int fd, std::function<void()> action) {
     tcp::Socket copy(Fd::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "watch an RDMA device").release());
     copy.watch(connector_->poller(), tcp::Interest::reading, std::move(action));
     return copy;
   };
-  made->completion_events = watch(made->card.channel()->fd, [this, &card = made->card] {
+  made.completion_events = watch(made.card.channel()->fd, [this, &card = made.card] {
     ibv_cq* queue = nullptr;
     void* unused = nullptr;
     if (verbs_.get_cq_event(card.channel(), &queue, &unused) != 0) return;
     verbs_.ack_cq_events(queue, 1);
     card.notifying = false;
   });
-  made->device_events =
-      watch(made->card.context()->async_fd, [this, &open = *made] { on_device_event(open); });
-  return *devices_.emplace_back(name, std::move(made)).second;
+  made.device_events = watch(made.card.context()->async_fd, [this, &made] { on_device_event(made); });
+  return made;
 }
 
-void RdmaNetwork::publish(std::span<const Port> ports) {
-  commons_.registrations.follow_regions();
-  ports_.assign(ports.begin(), ports.end());
-  for (const Port& port : ports_) {
-    addresses_.insert(addresses_.end(), port.addresses.begin(), port.addresses.end());
-    port_of_address_.resize(addresses_.size(), &port);
-  }
-  transport_.job().publish(addresses_key, std::as_bytes(std::span(addresses_)));
-  connector_->serve(tcp::Purpose::rdma_setup,
-                    [this](Peer peer, tcp::Connection line) { adopt(peer, std::move(line)); });
-  connector_->check_rdma_hosts = [this](std::int64_t now_ns) {
-    commons_.registrations.drop_unmapped();
-    std::vector<Member*> lost;
-    for (auto& [peer, member] : members_) {
-      if (member.line.host_lost(now_ns)) lost.push_back(&member);
+void RdmaNetwork::start(const Port& described, std::span<const Port> all) {
+  if (pairs_by_port_.size() == most_ports) return;
+  Device& device = open_device(described.device, all);
+  const Port& port = ports_.emplace_back(described);
+  std::array<DatagramPair*, max_partitions> pairs{};
+  for (std::size_t i = 0; i < port.partitions.size(); ++i)
+    pairs[i] = &device.datagram_pairs.emplace_back(device.card, port, port.partitions[i].index);
+  for (PortAddress address : port.addresses) {
+    address.port = static_cast<std::uint8_t>(pairs_by_port_.size());
+    for (std::size_t i = 0; i < port.partitions.size(); ++i) {
+      address.partition_keys[i] = port.partitions[i].key;
+      address.datagram_pairs[i] = pairs[i]->number();
     }
-    for (Member* member : lost) transport_.fail(member->peer, member->line.describe_loss());
-  };
-  transport_.on_failure([this](Peer peer) {
-    if (const auto found = members_.find(peer); found != members_.end()) lose(found->second, {});
-  });
+    addresses_.push_back(address);
+  }
+  pairs_by_port_.push_back(pairs);
 }
 
-// Null if the two ranks have no fabric in common.
-Member* RdmaNetwork::find_member(Peer peer) {
-  if (const auto found = members_.find(peer); found != members_.end()) return &found->second;
-  const auto published = transport_.job().lookup(peer, addresses_key);
-  std::vector<PortAddress> theirs;
-  for (ConstBytes rest = published ? *published : ConstBytes(); !rest.empty();)
-    theirs.push_back(take<PortAddress>(rest));
-  const bool is_lower = transport_.self() < peer;
-  const auto pairing = is_lower ? pair_addresses(addresses_, theirs) : pair_addresses(theirs, addresses_);
-  if (!pairing) return nullptr;
-  const std::size_t own = is_lower ? pairing->lower : pairing->higher;
-  const Path path{port_of_address_[own], addresses_[own],
-                  theirs[is_lower ? pairing->higher : pairing->lower]};
-  const auto create = [this, peer]() -> QueuePair& {
-    Member& member = members_.at(peer);
-    member.device = &device(member.path.port->device);
-    QueuePair& pair = member.link.create_pair(member.device->card, *member.path.port, index_of(peer));
-    member.device->members[pair.terms().number] = &member;
-    return pair;
+bool RdmaNetwork::publish() {
+  if (addresses_.empty()) return false;
+  commons_.max_connections = pairs_by_port_.front().front()->card().max_connections();
+  commons_.registrations.follow_regions();
+  std::vector<std::byte> record;
+  const auto append = [&](ConstBytes part) {
+    std::copy(part.begin(), part.end(), std::back_inserter(record));
   };
-  return &members_.try_emplace(peer, commons_, peer, path, create).first->second;
+  append(bytes_of(RecordHead{secret_, protocol_version, commons_.max_connections != 0}));
+  append(std::as_bytes(std::span(addresses_)));
+  transport_.job().publish(record_key, record);
+  connector_->serve(tcp::Purpose::inquiry, [](Peer, tcp::Connection) {});
+  connector_->check_rdma_hosts = [this](std::int64_t) { ping_some(); };
+  transport_.on_failure([this](Peer peer) {
+    if (!links_.find(peer) || !links_[peer]) return;
+    links_[peer]->abandon();
+    failed_.push_back(peer);
+  });
+  return true;
+}
+
+std::vector<Path> RdmaNetwork::paths_to(Peer peer) const {
+  const Job& job = transport_.job();
+  const auto published = job.lookup(peer, record_key);
+  ConstBytes rest = published ? *published : ConstBytes();
+  // TCP will say what is wrong with another version.
+  if (rest.empty() || take<RecordHead>(rest).version != protocol_version) return {};
+  std::vector<PortAddress> theirs;
+  while (!rest.empty()) theirs.push_back(take<PortAddress>(rest));
+  const bool is_lower = job.peers().name_of(job.self()) < job.peers().name_of(peer);
+  std::vector<Path> paths;
+  for (const Pairing& pairing :
+       is_lower ? pair_addresses(addresses_, theirs) : pair_addresses(theirs, addresses_)) {
+    const Pairing::End& own = is_lower ? pairing.lower : pairing.higher;
+    const Pairing::End& far = is_lower ? pairing.higher : pairing.lower;
+    const PortAddress& here = addresses_[own.address];
+    const PortAddress& there = theirs[far.address];
+    paths.push_back({pairs_by_port_[here.port][own.partition], here, there,
+                     there.datagram_pairs[far.partition], pairing.is_equal_and_apart});
+  }
+  return paths;
+}
+
+RdmaLink& RdmaNetwork::link_with(Peer peer) {
+  std::unique_ptr<RdmaLink>& link = links_[peer];
+  if (!link) link = std::make_unique<RdmaLink>(commons_, peer);
+  return *link;
 }
 
 Link* RdmaNetwork::link_to(Peer peer) {
-  Member* member = find_member(peer);
-  if (!member || member->settled == Setup::Outcome::given_up) return nullptr;
-  connector_->connect(peer, tcp::Purpose::rdma_setup);
-  member->routed = true;
-  return &member->link;
+  if (paths_to(peer).empty()) return nullptr;
+  const auto published = transport_.job().lookup(peer, record_key);
+  ConstBytes record = *published;
+  const auto head = take<RecordHead>(record);
+  RdmaLink& link = link_with(peer);
+  link.attach(head.secret, head.connects != 0);
+  return &link;
 }
 
-void RdmaNetwork::adopt(Peer peer, tcp::Connection line) {
-  Member* member = find_member(peer);
-  if (!member) return transport_.fail(peer, "it asked for RDMA, but shares no fabric with this rank");
-  member->line = std::move(line);
-  member->line.socket.watch(connector_->poller(), tcp::Interest::reading,
-                            [this, member] { settle(*member, member->setup.hear(member->line.socket)); });
-  settle(*member, member->setup.start(member->line.socket));
-}
-
-void RdmaNetwork::settle(Member& member, Setup::Outcome outcome) {
-  const Setup::Outcome before = std::exchange(member.settled, outcome);
-  if (outcome == before) return;
-  if (outcome == Setup::Outcome::agreed) return member.link.open(member.setup.their_terms());
-  if (outcome == Setup::Outcome::given_up) return fall_back(member);
-  if (before == Setup::Outcome::given_up) {
-    member.settled = before;
-    member.line = {};
-    return;
-  }
-  // What the peer sent before it went still counts.
-  while (before == Setup::Outcome::agreed && poll_device(*member.device)) {
-  }
-  lose(member, member.setup.problem());
-}
-
-// The line stays open, since closing it now could destroy the last report before the peer has read it.
-void RdmaNetwork::fall_back(Member& member) {
-  member.link.abandon();
-  const std::string& problem = member.setup.problem();
-  if (!fallback_) return transport_.fail(member.peer, "cannot set up RDMA with it on " + problem);
-  transport_.job().warn_once("some ranks use TCP, since RDMA could not be set up on " + problem);
+// With the queue pairs go the flush errors that would follow the first cause.
+template <class Action>
+void RdmaNetwork::guarded(RdmaLink& link, Action&& action) {
   try {
-    if (member.routed) transport_.reroute(member.peer, *fallback_->link_to(member.peer));
+    action();
   } catch (const Error& error) {
-    transport_.fail(member.peer,
-                    format("cannot set up RDMA with it on %s; and %s", problem.c_str(), error.what()));
+    link.abandon();
+    if (!transport_.may_hang_up(link.peer())) transport_.fail(link.peer(), error.what());
   }
 }
 
-// With the queue pair go the flush errors that would follow the first cause.
-void RdmaNetwork::lose(Member& member, const std::string& cause) {
-  member.link.abandon();
-  member.setup.take_leave(member.line.socket, cause);
-  member.line = {};
-  if (!transport_.closing()) transport_.fail(member.peer, cause);
-}
-
-void RdmaNetwork::lose_device(Device& device, const std::string& cause) {
-  device.device_events = {};
-  device.completion_events = {};
-  for (const auto& [number, member] : std::exchange(device.members, {})) {
-    if (member->link.pair()) lose(*member, member->path.port->name() + ": " + cause);
+void RdmaNetwork::lose_ports(const std::function<bool(const QueuePair&)>& is_lost, const std::string& cause) {
+  for (Device& device : devices_) {
+    for (DatagramPair& pair : device.datagram_pairs) pair.broken |= is_lost(pair);
+  }
+  for (int index = 0; links_.find(Peer{index}); ++index) {
+    RdmaLink* link = links_[Peer{index}].get();
+    if (link && link->has_broken_port()) guarded(*link, [&] { fail(Errc::system, "%s", cause.c_str()); });
+  }
+  for (auto found = commons_.pool.begin(); found != commons_.pool.end();) {
+    ReliablePair& pair = **found++;
+    if (!is_lost(pair)) continue;
+    guarded(pair.link, [&] { pair.link.on_connection_failed(pair, cause); });
+    found = commons_.pool.begin();
   }
 }
 
 bool RdmaNetwork::poll() {
   commons_.polling = true;
+  commons_.now_ns = monotonic_ns();
+  if (commons_.registrations.may_be_stale()) revoke_stale_keys(commons_);
   bool busy = flush_writers();
-  for (std::size_t i = 0; i < devices_.size(); ++i) busy |= poll_device(*devices_[i].second);
-  if (busy) flush_writers();
+  for (Device& device : devices_) busy |= poll_device(device);
+  if (commons_.now_ns >= next_tick_ns_) {
+    const std::size_t failures = transport_.failed_peers().size();
+    tick(false);
+    busy |= transport_.failed_peers().size() != failures;
+  }
+  busy |= flush_writers();
   commons_.polling = false;
   return busy;
 }
@@ -229,108 +234,162 @@ bool RdmaNetwork::flush_writers() {
   std::vector<RdmaLink*>& writers = commons_.writers;
   if (writers.empty()) return false;
   bool moved = false;
-  for (std::size_t i = 0; i < writers.size(); ++i) {  // the list may grow
-    try {
-      moved |= writers[i]->flush();
-    } catch (const Error& error) {
-      Member& member = members_.at(writers[i]->peer());
-      lose(member, member.path.port->name() + ": " + error.what());
-      moved = true;
-    }
-  }
+  for (std::size_t i = 0; i < writers.size(); ++i)  // the list may grow
+    guarded(*writers[i], [&] { moved |= writers[i]->flush(); });
   std::erase_if(writers, [](RdmaLink* link) { return link->retire_as_writer(); });
   return moved;
 }
 
+void RdmaNetwork::tick(bool hurried) {
+  std::vector<RdmaLink*>& timed = commons_.timed;
+  // Thousands of links must not fill every poll.
+  next_tick_ns_ = commons_.now_ns + std::max<std::int64_t>(tick_ns, std::ssize(timed) * 2'000);
+  for (std::size_t i = 0; i < timed.size(); ++i) guarded(*timed[i], [&] { timed[i]->tick(hurried); });
+  std::erase_if(timed, [](RdmaLink* link) { return link->retire_as_timed(); });
+
+  // The clock algorithm: a connection is closed when the hand finds it unused since the last time.
+  if (commons_.now_ns >= next_pool_check_ns_ && std::exchange(commons_.pool_is_short, false)) {
+    next_pool_check_ns_ = commons_.now_ns + idle_connection_ns;
+    for (ReliablePair* pair : std::vector(commons_.pool.begin(), commons_.pool.end()))
+      pair->link.close_if_idle(*pair);
+  }
+  for (Device& device : devices_) {
+    for (DatagramPair& pair : device.datagram_pairs) {
+      if (pair.post_error() == 0 || pair.broken) continue;
+      lose_ports([&](const QueuePair& one) { return &one == &pair; },
+                 pair.port().name() + ": cannot post to a queue pair: " + strerror(pair.post_error()));
+    }
+  }
+  for (const Peer peer : std::exchange(failed_, {})) {
+    std::erase(commons_.writers, links_[peer].get());
+    std::erase(timed, links_[peer].get());
+    links_[peer].reset();
+  }
+}
+
+// A launcher usually tells of a death much sooner, but there may be none that knows both ranks.
+void RdmaNetwork::ping_some() {
+  if (!links_.find(Peer{next_to_ping_})) next_to_ping_ = 0;
+  for (std::size_t pinged = 0; pinged < pings_per_check && links_.find(Peer{next_to_ping_});
+       ++next_to_ping_) {
+    RdmaLink* link = links_[Peer{next_to_ping_}].get();
+    if (!link || transport_.may_hang_up(link->peer())) continue;
+    link->ping();
+    ++pinged;
+  }
+}
+
 bool RdmaNetwork::poll_device(Device& device) {
-  if (device.members.empty()) return false;
+  if (device.lost) return false;
+  Card& card = device.card;
   std::array<ibv_wc, poll_batch> completions;
-  const int count = ibv_poll_cq(device.card.completions(), poll_batch, completions.data());
+  const int count = ibv_poll_cq(card.completions(), poll_batch, completions.data());
   try {
     if (count < 0) fail(Errc::system, "its completion queue has failed");
     for (const ibv_wc& completion : std::span(completions).first(count)) {
-      const auto found = device.members.find(completion.qp_num);
-      Member* member = found != device.members.end() && found->second->link.pair() ? found->second : nullptr;
-      // The number of a queue pair that has been destroyed may already be another's.
-      if (member && (is_receive(completion) ||
-                     QueuePair::id_of(completion) == static_cast<std::uint32_t>(member->peer)))
-        on_completion(*member, completion);
-      if (!is_receive(completion)) continue;
-      auto* slot = reinterpret_cast<std::byte*>(completion.wr_id);
-      if (device.card.shared_receives()) {
-        device.card.recycle(slot);
-      } else if (member && member->link.pair()) {
-        member->link.pair()->recycle(slot);
+      const auto found = card.pairs.find(completion.qp_num);
+      QueuePair* pair =
+          found != card.pairs.end() && found->second->owns(completion) ? found->second : nullptr;
+      if (auto* datagrams = dynamic_cast<DatagramPair*>(pair)) {
+        on_completion(*datagrams, completion);
+        continue;
       }
+      auto* slot = reinterpret_cast<std::byte*>(completion.wr_id);
+      const bool is_shared = is_receive(completion) && card.is_shared_slot(slot);
+      if (pair) on_completion(static_cast<ReliablePair&>(*pair), completion);
+      if (is_shared) card.recycle(slot);
     }
   } catch (const Error& error) {
-    lose_device(device, error.what());
+    device.lost = true;
+    lose_ports([&](const QueuePair& pair) { return &pair.card() == &card; },
+               card.name() + ": " + error.what());
   }
   return count != 0;
 }
 
 // A flush comes first where the driver itself fails a queue pair, as Soft-RoCE does for an interface set
 // down.
-std::string RdmaNetwork::describe_failure(const Member& member, ibv_wc_status status) const {
-  const std::string port = member.path.port->name();
-  ibv_port_attr attributes{};
-  const bool down =
-      verbs_.query_port(member.device->card.context(), member.path.port->number, &attributes) == 0 &&
-      attributes.state != IBV_PORT_ACTIVE;
-  const char* state = down ? "; the port is down" : "";
-  if (status == IBV_WC_RETRY_EXC_ERR) {
-    return format("it has not answered on RDMA port %s for about %g s (WEFT_RDMA_RETRY_TIME)%s", port.c_str(),
-                  transport_.settings().rdma_retry_s, state);
-  }
+std::string RdmaNetwork::describe_failure(const QueuePair& pair, ibv_wc_status status) const {
+  if (status == IBV_WC_RETRY_EXC_ERR) return describe_silence(pair, transport_.settings());
+  const std::string port = pair.port().name();
   if (status == IBV_WC_WR_FLUSH_ERR)
-    return format("the driver has ended its connection on RDMA port %s%s", port.c_str(), state);
-  return format("a transfer on RDMA port %s failed: %s%s", port.c_str(), ibv_wc_status_str(status), state);
+    return "the driver has ended its connection on RDMA port " + port + describe_port_state(pair);
+  return "a transfer on RDMA port " + port + " failed: " + ibv_wc_status_str(status) +
+         describe_port_state(pair);
 }
 
-void RdmaNetwork::on_completion(Member& member, const ibv_wc& completion) {
-  const char* problem = completion.status == IBV_WC_SUCCESS ? nullptr : ibv_wc_status_str(completion.status);
-  try {
-    if (member.settled == Setup::Outcome::pending && (problem || !is_receive(completion))) {
-      if (!problem) member.link.on_work_done(completion);
-      settle(member, member.setup.probed(member.line.socket, problem));
-    } else if (problem) {
-      lose(member, describe_failure(member, completion.status));
-    } else if (is_receive(completion)) {
-      if (member.settled == Setup::Outcome::pending) settle(member, member.setup.presume_agreed());
-      member.link.on_packet({reinterpret_cast<const std::byte*>(completion.wr_id), completion.byte_len});
-    } else {
-      member.link.on_work_done(completion);
+void RdmaNetwork::on_completion(DatagramPair& pair, const ibv_wc& completion) {
+  if (!is_receive(completion)) {
+    for (Work work; pair.retire(completion, work);) {
     }
-  } catch (const Error& error) {
-    lose(member, error.what());
   }
+  if (pair.broken) return;
+  if (completion.status != IBV_WC_SUCCESS)
+    return lose_ports([&](const QueuePair& one) { return &one == &pair; },
+                      describe_failure(pair, completion.status));
+  if (!is_receive(completion)) return;
+  ConstBytes data = DatagramPair::datagram_of(completion);
+  const DatagramHead head = data.size() >= sizeof head ? take<DatagramHead>(data) : DatagramHead{~secret_};
+  Job& job = transport_.job();
+  const bool is_proven =
+      head.secret == secret_ && (head.from.job() != job.peers().own_job() || head.from.rank() < job.size());
+  if (const Peer from = is_proven ? job.peers().meet(head.from) : Peer::none;
+      is_proven && !transport_.failed(from)) {
+    RdmaLink& link = link_with(from);
+    guarded(link, [&] { link.on_datagram(head, data); });
+    transport_.link(from);  // the answer needs the peer's address
+  }
+  pair.recycle(reinterpret_cast<std::byte*>(completion.wr_id));
+}
+
+void RdmaNetwork::on_completion(ReliablePair& pair, const ibv_wc& completion) {
+  RdmaLink& link = pair.link;
+  guarded(link, [&] {
+    if (completion.status != IBV_WC_SUCCESS)
+      return link.on_connection_failed(pair, describe_failure(pair, completion.status));
+    if (!is_receive(completion)) return link.on_work_done(pair, completion);
+    auto* slot = reinterpret_cast<std::byte*>(completion.wr_id);
+    if (pair.card().is_shared_slot(slot)) return link.on_packet({slot, completion.byte_len});
+    // Handling it may end the connection, and with that its slots.
+    const std::vector<std::byte> packet(slot, slot + completion.byte_len);
+    pair.recycle(slot);
+    link.on_packet(packet);
+  });
 }
 
 void RdmaNetwork::on_device_event(Device& device) {
-  ibv_async_event event{};
-  if (verbs_.get_async_event(device.card.context(), &event) != 0) {
-    if (errno != EAGAIN && errno != EINTR) lose_device(device, "the device is gone");
-    return;
-  }
+  ibv_async_event event{.event_type = IBV_EVENT_DEVICE_FATAL};
+  const bool has_event = verbs_.get_async_event(device.card.context(), &event) == 0;
+  if (!has_event && (errno == EAGAIN || errno == EINTR)) return;
   const ibv_event_type type = event.event_type;
   const bool ends_pair =
       type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR || type == IBV_EVENT_QP_ACCESS_ERR;
   const std::uint32_t number = ends_pair ? event.element.qp->qp_num : 0;
-  verbs_.ack_async_event(&event);  // first, since destroying what it names waits for this
-  transport_.log()(LogLevel::debug, "RDMA event: %s", ibv_event_type_str(type));
-  if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR)
-    return lose_device(device, ibv_event_type_str(type));
-  const auto found = device.members.find(number);
-  if (ends_pair && found != device.members.end() && found->second->link.pair())
-    lose(*found->second, found->second->path.port->name() + ": " + ibv_event_type_str(type));
+  if (has_event) verbs_.ack_async_event(&event);  // first, since destroying what it names waits for this
+  const std::string text = has_event ? ibv_event_type_str(type) : "the device is gone";
+  transport_.log()(LogLevel::debug, "RDMA event: %s", text.c_str());
+  if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR) {
+    device.lost = true;
+    device.device_events = {};
+    device.completion_events = {};
+  } else if (!ends_pair) {
+    return;
+  }
+  lose_ports(
+      [&](const QueuePair& pair) {
+        return &pair.card() == &device.card && (device.lost || pair.number() == number);
+      },
+      device.card.name() + ": " + text);
 }
 
 Rest RdmaNetwork::arm() {
+  commons_.now_ns = monotonic_ns();
+  tick(true);
   if (flush_writers()) return Rest::none;
-  Rest rest = Rest::deep;
-  for (const auto& [name, open] : devices_) {
-    Card& card = open->card;
-    if (!card.notifying) card.notifying = ibv_req_notify_cq(card.completions(), 0) == 0;
+  Rest rest = commons_.timed.empty() && commons_.writers.empty() ? Rest::deep : Rest::light;
+  for (Device& device : devices_) {
+    Card& card = device.card;
+    if (!card.notifying) card.notifying = device.lost || ibv_req_notify_cq(card.completions(), 0) == 0;
     if (!card.notifying) rest = Rest::light;
   }
   return rest;
@@ -343,21 +402,24 @@ void raise_memlock_limit() {
   setrlimit(RLIMIT_MEMLOCK, &limit);
 }
 
-bool starts(Port& port, const std::function<void()>& start) {
+void try_to_start(Port& port, const std::function<void()>& start) {
   try {
     if (port.usable()) start();
   } catch (const Error& error) {
     port.problem = error.what();
     port.addresses.clear();
   }
-  return port.usable();
 }
 
 }  // namespace
 
 void try_port(const Verbs& verbs, Port& port) {
   raise_memlock_limit();
-  starts(port, [&] { const Card card(verbs, Log(), port.device); });
+  try_to_start(port, [&] {
+    const Log log;
+    Card card(verbs, log, port.device, {});
+    const DatagramPair pair(card, port, port.partitions.front().index);
+  });
 }
 
 std::unique_ptr<Network> open_network(const Verbs& verbs, std::vector<Port>& ports, Transport& transport,
@@ -365,12 +427,8 @@ std::unique_ptr<Network> open_network(const Verbs& verbs, std::vector<Port>& por
                                       Network* fallback) {
   raise_memlock_limit();
   auto network = std::make_unique<RdmaNetwork>(verbs, transport, memory, connector, fallback);
-  for (Port& port : ports) {
-    if (!starts(port, [&] { network->device(port.device); })) continue;
-    network->publish(ports);
-    return network;
-  }
-  return nullptr;
+  for (Port& port : ports) try_to_start(port, [&] { network->start(port, ports); });
+  return network->publish() ? std::move(network) : nullptr;
 }
 
 }  // namespace weft::rdma

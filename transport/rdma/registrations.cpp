@@ -1,7 +1,6 @@
 #include "transport/rdma/registrations.hpp"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -18,10 +17,10 @@ AddressRange range_of(ConstBytes bytes) {
   return {start, start + bytes.size()};
 }
 
-// Queue pairs yet to be made count against `ulimit -l` too, so leave most of it to them. Root is not bound.
-std::size_t budget_within_limit(std::size_t budget_bytes) {
+// Queue pairs yet to be made count against `ulimit -l` too, so leave most of it to them.
+std::size_t budget_within_limit(const Verbs& verbs, std::size_t budget_bytes) {
   rlimit limit{};
-  if (geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return budget_bytes;
+  if (verbs.may_lock_freely() || getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return budget_bytes;
   return std::min<std::size_t>(budget_bytes, limit.rlim_cur / 3);
 }
 
@@ -31,8 +30,9 @@ Registrations::Registrations(const Verbs& verbs, Transport& transport, RemoteMem
     : verbs_(verbs),
       log_(transport.log()),
       memory_(memory),
-      budget_bytes_(
-          verbs.survives_fork() ? budget_within_limit(transport.settings().registration_budget_bytes) : 0) {}
+      budget_bytes_(budget_within_limit(verbs, transport.settings().registration_budget_bytes)),
+      // Where a child gets holes for registered pages, the program's own must not stay registered.
+      keeps_private_buffers_(verbs.survives_fork()) {}
 
 void Registrations::follow_regions() {
   const auto withdrawn = [this](RegionId region) {
@@ -50,24 +50,40 @@ void Registrations::follow_regions() {
 bool Registrations::drop_unmapped() {
   return watch_.collect([this](const AddressRange& lost) {
     borrowed_.erase_if([&](const Entry& one) { return one.range.overlaps(lost); });
+    granted_.erase_if([&](const Entry& one) {
+      if (one.range.overlaps(lost)) stale_grants_.push_back(one.value.pin);
+      return one.range.overlaps(lost);
+    });
   });
+}
+
+std::shared_ptr<void> Registrations::take_stale_grants() {
+  drop_unmapped();
+  return stale_grants_.empty() ? nullptr
+                               : std::make_shared<std::vector<Pin>>(std::exchange(stale_grants_, {}));
+}
+
+bool Registrations::watch(const AddressRange& range) {
+  return verbs_.watches_unmapping && watch_.watch(range);
 }
 
 Pin Registrations::borrow(ibv_pd* domain, ConstBytes bytes) {
   const AddressRange wanted = range_of(bytes);
-  if (const Entry* found = granted_.find(space_of(domain), wanted)) return found->value.pin;
   if (bytes.size() > budget_bytes_ || !drop_unmapped()) return nullptr;
+  if (const Entry* found = granted_.find(space_of(domain), wanted)) return found->value.pin;
   if (const Entry* found = borrowed_.find(space_of(domain), wanted)) return found->value.pin;
   if (borrowed_.size() >= max_borrowed) drop_idle();
 
   if (const auto [region, whole] = memory_.regions().around(bytes); region != 0) {
     const AddressRange outer = range_of(whole);
     const AddressRange pieces = whole_pieces(wanted.start - outer.start, bytes.size());
-    return add(borrowed_, domain, {outer.start + pieces.start, std::min(outer.start + pieces.end, outer.end)},
-               borrowed_access, region);
+    const AddressRange part{outer.start + pieces.start, std::min(outer.start + pieces.end, outer.end)};
+    watch(part);
+    return add(borrowed_, domain, part, borrowed_access, region);
   }
   const AddressRange pages{wanted.start / page_bytes() * page_bytes(), round_up(wanted.end, page_bytes())};
-  return watch_.watch(pages) ? add(borrowed_, domain, pages, borrowed_access, 0) : nullptr;
+  if (keeps_private_buffers_ && watch(pages)) return add(borrowed_, domain, pages, borrowed_access, 0);
+  return pin(domain, wanted, borrowed_access);
 }
 
 Pin Registrations::grant(ibv_pd* domain, RegionId region, ConstBytes bytes, bool atomics) {
@@ -75,6 +91,7 @@ Pin Registrations::grant(ibv_pd* domain, RegionId region, ConstBytes bytes, bool
   if (found && found->value.region == region) return found->value.pin;
   borrowed_.erase_if([&](const Entry& one) { return range_of(bytes).holds(one.range); });
   const int access = borrowed_access | IBV_ACCESS_REMOTE_WRITE | (atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+  watch(range_of(bytes));
   return add(granted_, domain, range_of(bytes), access, region);
 }
 
@@ -82,8 +99,7 @@ bool Registrations::drop_idle() {
   return borrowed_.erase_if([](const Entry& one) { return one.value.pin.use_count() == 1; }) != 0;
 }
 
-Pin Registrations::add(RangeIndex<Kept>& index, ibv_pd* domain, const AddressRange& range, int access,
-                       RegionId region) {
+Pin Registrations::pin(ibv_pd* domain, const AddressRange& range, int access) {
   const std::size_t size = range.size();
   if (size <= budget_bytes_ && used_bytes_ + size > budget_bytes_) drop_idle();
   if (used_bytes_ + size > budget_bytes_) return nullptr;
@@ -95,12 +111,17 @@ Pin Registrations::add(RangeIndex<Kept>& index, ibv_pd* domain, const AddressRan
     return nullptr;
   }
   used_bytes_ += size;
-  Pin pin(made, [this, size](ibv_mr* registration) {
-    verbs_.dereg_mr(registration);
-    used_bytes_ -= size;
-  });
-  index.add(space_of(domain), range, {pin, region});
-  return pin;
+  return {made, [this, size](ibv_mr* registration) {
+            verbs_.dereg_mr(registration);
+            used_bytes_ -= size;
+          }};
+}
+
+Pin Registrations::add(RangeIndex<Kept>& index, ibv_pd* domain, const AddressRange& range, int access,
+                       RegionId region) {
+  Pin made = pin(domain, range, access);
+  if (made) index.add(space_of(domain), range, {made, region});
+  return made;
 }
 
 }  // namespace weft::rdma

@@ -1,5 +1,6 @@
-// The program's memory that cards may touch. A registration is kept only while it cannot go stale: in a
-// region, until that is withdrawn, and elsewhere under an UnmapWatch. Whoever gets none copies instead.
+// The program's memory that cards may touch. A registration is kept in a region until that is withdrawn, and
+// elsewhere while an UnmapWatch sees that its pages stay. Any other serves one transfer. Whoever gets none
+// copies.
 #pragma once
 
 #include <memory>
@@ -29,8 +30,10 @@ class Registrations {
   Pin borrow(ibv_pd* domain, ConstBytes bytes);
   // For a peer to keep using, which it may until the region that holds the bytes is withdrawn.
   Pin grant(ibv_pd* domain, RegionId region, ConstBytes bytes, bool atomics);
-  // Lets go of memory that the program has unmapped. Returns whether the rest can be trusted.
-  bool drop_unmapped();
+  // Whether the program has unmapped or replaced pages since the last look.
+  bool may_be_stale() const { return watch_.has_losses() || !stale_grants_.empty(); }
+  // The grants of such pages, to be kept until no peer can use them; or null.
+  std::shared_ptr<void> take_stale_grants();
 
  private:
   struct Kept {
@@ -39,6 +42,10 @@ class Registrations {
   };
   using Entry = RangeIndex<Kept>::Entry;
 
+  // Lets go of memory that the program has unmapped. Returns whether the rest can be trusted.
+  bool drop_unmapped();
+  bool watch(const AddressRange& range);
+  Pin pin(ibv_pd* domain, const AddressRange& range, int access);
   Pin add(RangeIndex<Kept>& index, ibv_pd* domain, const AddressRange& range, int access, RegionId region);
   bool drop_idle();
 
@@ -46,10 +53,12 @@ class Registrations {
   const Log& log_;
   RemoteMemory& memory_;
   std::size_t budget_bytes_;
+  bool keeps_private_buffers_;
   std::size_t used_bytes_ = 0;
   UnmapWatch watch_;
   RangeIndex<Kept> borrowed_;
   RangeIndex<Kept> granted_;
+  std::vector<Pin> stale_grants_;
 };
 
 }  // namespace weft::rdma

@@ -52,6 +52,9 @@ UnmapWatch::~UnmapWatch() {
 
 bool UnmapWatch::start() {
   Fd reports(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY)));
+  // Before Linux 5.11 there is no such flag, and no need for it.
+  if (!reports && errno == EINVAL)
+    reports = Fd(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK)));
   uffdio_api api{UFFD_API, UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP};
   if (!reports || ioctl(reports.get(), UFFDIO_API, &api) != 0 ||
       !(api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
@@ -89,6 +92,7 @@ void UnmapWatch::listen() {
     poll(sources.data(), sources.size(), -1);
     // Reading releases the caller, so the lock must already be held.
     const std::lock_guard lock(mutex_);
+    has_losses_ = true;
     uffd_msg report{};
     if (read(reports_.get(), &report, sizeof report) != sizeof report) continue;
     AddressRange loss{report.arg.remove.start, report.arg.remove.end};
@@ -110,6 +114,7 @@ bool UnmapWatch::collect(const std::function<void(const AddressRange&)>& lost) {
   uffdio_writeprotect nothing{};
   const bool settled = ioctl(reports_.get(), UFFDIO_WRITEPROTECT, &nothing) == 0 || errno != EAGAIN;
   std::unique_lock lock(mutex_);
+  has_losses_ = false;
   const std::size_t count = std::exchange(loss_count_, 0);
   if (count == 0) return settled;
   const auto losses = losses_;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <mutex>
@@ -29,6 +30,7 @@ class UnmapWatch {
 
   // False where the kernel would not tell of every way in which the range can lose its pages.
   bool watch(const AddressRange& range);
+  bool has_losses() const { return has_losses_.load(std::memory_order_acquire); }
   // Tells `lost` of every loss so far. Returns false if one more is under way, and nothing can be trusted.
   bool collect(const std::function<void(const AddressRange&)>& lost);
 
@@ -48,6 +50,7 @@ class UnmapWatch {
   std::mutex mutex_;
   std::array<AddressRange, 64> losses_;
   std::size_t loss_count_ = 0;
+  std::atomic<bool> has_losses_ = false;
 };
 
 }  // namespace weft::rdma

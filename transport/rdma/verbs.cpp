@@ -2,11 +2,15 @@
 
 #include <dirent.h>
 #include <hwloc.h>
-#include <hwloc/openfabrics-verbs.h>
+#include <linux/capability.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdio>
+#include <fstream>
 
 #include "runtime/bytes.hpp"
 #include "runtime/text.hpp"
@@ -15,16 +19,29 @@
 namespace weft::rdma {
 namespace {
 
-bool is_near_by_hwloc(ibv_device* device) {
-  hwloc_topology_t raw = nullptr;
-  if (hwloc_topology_init(&raw) != 0) return true;
-  const Owned<hwloc_topology> topology(raw, hwloc_topology_destroy);
-  hwloc_topology_set_all_types_filter(raw, HWLOC_TYPE_FILTER_KEEP_NONE);
-  const Owned<hwloc_bitmap_s> bound(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+// A topology would take far longer to load, and hwloc would move the thread over every CPU for it.
+bool is_near_by_sysfs(ibv_device* device) {
+  std::string mask;
+  cpu_set_t bound;
   const Owned<hwloc_bitmap_s> local(hwloc_bitmap_alloc(), hwloc_bitmap_free);
-  return hwloc_topology_load(raw) != 0 || hwloc_get_cpubind(raw, bound.get(), HWLOC_CPUBIND_THREAD) != 0 ||
-         hwloc_ibv_get_device_cpuset(raw, device, local.get()) != 0 ||
-         hwloc_bitmap_intersects(bound.get(), local.get());
+  if (!(std::ifstream(std::string(device->ibdev_path) + "/device/local_cpus") >> mask) ||
+      hwloc_bitmap_sscanf(local.get(), mask.c_str()) != 0 || sched_getaffinity(0, sizeof bound, &bound) != 0)
+    return true;
+  for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &bound) && hwloc_bitmap_isset(local.get(), cpu)) return true;
+  }
+  return false;
+}
+
+// The capability counts only in the first user namespace, which alone maps every id.
+bool has_lock_capability() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  std::ifstream map("/proc/self/uid_map");
+  std::array<std::uint32_t, 3> ids{0, 0, map ? 0 : UINT32_MAX};
+  map >> ids[0] >> ids[1] >> ids[2];
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0 && ids[2] == UINT32_MAX;
 }
 
 // A container sees all of its host's devices in sysfs, but only its own in /dev.
@@ -51,12 +68,13 @@ Verbs::Verbs()
         return ibv_query_gid_ex(context, port, index, entry, 0);
       }),
       kernel_devices(list_kernel_devices),
-      is_near(is_near_by_hwloc),
+      is_near(is_near_by_sysfs),
       survives_fork([] {
         if (ibv_is_fork_initialized() == IBV_FORK_UNNEEDED) return true;
         ibv_fork_init();
         return false;
-      }) {}
+      }),
+      may_lock_freely(has_lock_capability) {}
 
 const Verbs* system_verbs() {
   static const Verbs& verbs =

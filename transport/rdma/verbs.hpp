@@ -40,6 +40,8 @@ struct Verbs {
   std::function<ibv_qp*(ibv_pd*, ibv_qp_init_attr*)> create_qp = ibv_create_qp;
   std::function<int(ibv_qp*, ibv_qp_attr*, int)> modify_qp = ibv_modify_qp;
   std::function<int(ibv_qp*)> destroy_qp = ibv_destroy_qp;
+  std::function<ibv_ah*(ibv_pd*, ibv_ah_attr*)> create_ah = ibv_create_ah;
+  std::function<int(ibv_ah*)> destroy_ah = ibv_destroy_ah;
   std::function<int(ibv_comp_channel*, ibv_cq**, void**)> get_cq_event = ibv_get_cq_event;
   std::function<void(ibv_cq*, unsigned)> ack_cq_events = ibv_ack_cq_events;
   std::function<int(ibv_context*, ibv_async_event*)> get_async_event = ibv_get_async_event;
@@ -50,8 +52,12 @@ struct Verbs {
   // Whether the device is attached to the CPUs that this process may run on.
   std::function<bool(ibv_device*)> is_near;
   // Prepares for fork(), and says whether a child gets copies of pinned pages, as it does since Linux 5.13.
-  // Otherwise it gets holes, so only Weft's own buffers may be registered.
+  // Otherwise it gets holes.
   std::function<bool()> survives_fork;
+  // Whether the kernel lets this process pass `ulimit -l`.
+  std::function<bool()> may_lock_freely;
+  // Whether to ask the kernel for word of pages that go away.
+  bool watches_unmapping = true;
 };
 
 // Takes what a call returned, or throws "cannot <action>: <errno's text>".

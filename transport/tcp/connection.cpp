@@ -10,6 +10,16 @@
 #include "runtime/text.hpp"
 
 namespace weft::tcp {
+namespace {
+
+tcp_info info_of(const Socket& socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info;
+}
+
+}  // namespace
 
 Connection::Connection(Socket connected, const Endpoint& listener, double timeout_s)
     : socket(std::move(connected)), listener_(listener), timeout_s_(timeout_s) {
@@ -31,14 +41,21 @@ std::int64_t Connection::check_period_ns(double timeout_s) {
   return static_cast<std::int64_t>(std::clamp(timeout_s / 16, 0.25, 2.0) * 1e9);
 }
 
-bool Connection::host_lost(std::int64_t now_ns) {
-  if (!socket || address() == IpAddress::loopback()) return false;
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  getsockopt(socket.fd(), IPPROTO_TCP, TCP_INFO, &info, &size);
+Connection::Backlog Connection::backlog() const {
+  const tcp_info info = info_of(socket);
+  return {info.tcpi_notsent_bytes, std::size_t{info.tcpi_unacked} * info.tcpi_snd_mss};
+}
+
+bool Connection::is_unanswered() {
+  const tcp_info info = info_of(socket);
   const bool awaits_answer = info.tcpi_probes != 0 || info.tcpi_retransmits != 0 || info.tcpi_unacked != 0;
   const bool heard = std::exchange(segments_seen_, info.tcpi_segs_in) != info.tcpi_segs_in;
-  if (!awaits_answer || heard || (witness_ && witness_.remote_address())) {
+  return awaits_answer && !heard;
+}
+
+bool Connection::host_lost(std::int64_t now_ns) {
+  if (!socket || address() == IpAddress::loopback()) return false;
+  if (!is_unanswered() || (witness_ && witness_.remote_address())) {
     doubted_since_ns_ = 0;
     witness_ = Socket();
     return false;

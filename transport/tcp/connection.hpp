@@ -13,11 +13,20 @@ namespace weft::tcp {
 
 class Connection {
  public:
+  struct Backlog {
+    std::size_t bytes() const { return unsent_bytes + unacknowledged_bytes; }
+
+    std::size_t unsent_bytes;
+    std::size_t unacknowledged_bytes;
+  };
+
   Connection() = default;
   Connection(Socket connected, const Endpoint& listener, double timeout_s);
 
   // How often host_lost() wants to be asked.
   static std::int64_t check_period_ns(double timeout_s);
+  // Whether something awaits an answer from the far host, and nothing has come since the last call.
+  bool is_unanswered();
   bool host_lost(std::int64_t now_ns);
   std::string describe_loss() const;
   // For a transfer that answered `outcome`, which is minus errno.
@@ -26,6 +35,7 @@ class Connection {
   const IpAddress& address() const { return listener_.address; }
   // How much of a long body may stand before a later message, besides what is in flight.
   std::size_t piece_bytes() const { return address() == IpAddress::loopback() ? 2 * MiB : 256 * KiB; }
+  Backlog backlog() const;
 
   Socket socket;
 

@@ -24,7 +24,8 @@ struct RecordHead {
 };
 struct RecordAddress {
   IpAddress address;
-  std::uint8_t carries_data;
+  std::uint32_t carries_data;
+  int speed_mbit;
 };
 
 // Crossed dials take two descriptors for a moment, and the program should keep some for itself.
@@ -65,7 +66,8 @@ void Connector::listen(bool loopback_only) {
   append(bytes_of(
       RecordHead{protocol_version, listener.local_port(), callers_secret_, answer_secret_, stack_id_}));
   for (const Interface& own : interfaces_) {
-    if (!loopback_only && !own.loopback) append(bytes_of(RecordAddress{own.address, own.carries_data}));
+    if (!loopback_only && !own.loopback)
+      append(bytes_of(RecordAddress{own.address, own.carries_data, own.speed_mbit}));
   }
   transport_.job().publish(record_key, record);
 }
@@ -86,22 +88,19 @@ Connector::Record Connector::record_of(Peer peer) const {
   return record;
 }
 
-Handshake& Connector::handshake(Key key) {
-  return handshakes_.try_emplace(key, name_of(transport_.self()) < name_of(key.first)).first->second;
+Handshake& Connector::handshake(Peer peer) {
+  return handshakes_.try_emplace(peer, name_of(transport_.self()) < name_of(peer)).first->second;
 }
 
-void Connector::connect(Peer peer, Purpose purpose) {
-  const Key key{peer, purpose};
-  if (handshake(key).wanted() != Handshake::Step::dial) return;
+std::vector<IpAddress> Connector::addresses_of(Peer peer, const Record& record, bool for_data) const {
   const Job& job = transport_.job();
-  const Record record = record_of(peer);
   const int node = job.node_of(peer);
   std::vector<IpAddress> addresses{IpAddress::loopback()};
   const bool stacks_known = stack_id_ != 0 && record.stack_id != 0;
   if (stacks_known ? record.stack_id != stack_id_ : node != job.node_of(job.self())) {
     addresses.clear();
     for (const RecordAddress& theirs : record.addresses) {
-      if (theirs.carries_data || purpose != Purpose::data) addresses.push_back(theirs.address);
+      if (theirs.carries_data || !for_data) addresses.push_back(theirs.address);
     }
     addresses = order_for_dialling(addresses, interfaces_);
     if (const auto known = working_addresses_.find(node); known != working_addresses_.end())
@@ -113,37 +112,72 @@ void Connector::connect(Peer peer, Purpose purpose) {
     fail(Errc::invalid, "its host has no IP address of its own%s%s",
          choice.empty() ? "" : " that is allowed by ", choice.c_str());
   }
+  return addresses;
+}
 
-  const PeerName self = name_of(job.self());
-  const std::uint16_t own_port = listeners_.back().local_port();
-  const Dial::Plan plan{std::move(addresses),
-                        static_cast<std::uint16_t>(record.port),
-                        {self, name_of(peer), record.callers_secret, purpose, own_port},
-                        {name_of(peer), self, record.answer_secret, purpose, own_port},
-                        transport_.settings().peer_timeout_s};
-  const auto accepted = [this, key, node](Connection connection) {
-    if (handshake(key).dial_accepted() != Handshake::Step::use_dial) return;
-    working_addresses_[node] = connection.address();
-    hand_over(key, std::move(connection));
+// The kernel routes by subnet, so each address must lie on a subnet that another interface of ours is the
+// first on.
+std::vector<IpAddress> Connector::side_addresses(Peer peer, std::optional<IpAddress> own) const {
+  const Record record = record_of(peer);
+  const auto way_to = [&](const IpAddress& address) {
+    return std::ranges::find_if(interfaces_, [&](const Interface& one) { return one.on_subnet(address); });
   };
-  auto dial =
-      std::make_unique<Dial>(poller_, plan, Dial::Hooks{accepted, [this] { return drop_oldest_caller(); }});
-  dials_[key].dial = std::move(dial);
+  const std::vector<IpAddress> addresses = addresses_of(peer, record, true);
+  const auto main = way_to(own.value_or(addresses.front()));
+  if (main == interfaces_.end() || main->loopback) return {};
+  std::vector<std::string> used{main->name};
+  std::vector<IpAddress> sides;
+  for (const IpAddress& address : addresses) {
+    const auto way = way_to(address);
+    const int their_speed = std::ranges::find(record.addresses, address, &RecordAddress::address)->speed_mbit;
+    if (way == interfaces_.end() || !way->carries_data || !way->has_carrier ||
+        way->speed_mbit != main->speed_mbit || their_speed < main->speed_mbit ||
+        std::ranges::count(used, way->name) != 0)
+      continue;
+    used.push_back(way->name);
+    sides.push_back(address);
+  }
+  return sides;
+}
+
+std::unique_ptr<Dial> Connector::dial(Peer peer, Purpose purpose, std::function<void(Connection)> accepted,
+                                      std::vector<IpAddress> addresses) {
+  const Record record = record_of(peer);
+  const PeerName self = name_of(transport_.self());
+  const std::uint16_t own_port = listeners_.back().local_port();
+  const Dial::Plan plan{
+      addresses.empty() ? addresses_of(peer, record, purpose == Purpose::data) : std::move(addresses),
+      static_cast<std::uint16_t>(record.port),
+      {self, name_of(peer), record.callers_secret, purpose, own_port},
+      {name_of(peer), self, record.answer_secret, purpose, own_port},
+      transport_.settings().peer_timeout_s};
+  return std::make_unique<Dial>(poller_, plan,
+                                Dial::Hooks{std::move(accepted), [this] { return drop_oldest_caller(); }});
+}
+
+void Connector::connect(Peer peer) {
+  if (handshake(peer).wanted() != Handshake::Step::dial) return;
+  auto started = dial(peer, Purpose::data, [this, peer](Connection connection) {
+    if (handshake(peer).dial_accepted() != Handshake::Step::use_dial) return;
+    working_addresses_[transport_.job().node_of(peer)] = connection.address();
+    hand_over(peer, Purpose::data, std::move(connection));
+  });
+  dials_[peer].dial = std::move(started);
 }
 
 void Connector::tick(std::int64_t now_ns) {
   while (!callers_.empty() && now_ns - callers_.front().since_ns > caller_patience_ns) drop_oldest_caller();
-  std::vector<Key> hopeless;
-  for (auto& [key, dialling] : dials_) {
-    if (!dialling.dial->advance(now_ns)) hopeless.push_back(key);
+  std::vector<Peer> hopeless;
+  for (auto& [peer, dialling] : dials_) {
+    if (!dialling.dial->advance(now_ns)) hopeless.push_back(peer);
   }
-  for (const Key& key : hopeless) {
-    auto entry = dials_.extract(key);
+  for (const Peer peer : hopeless) {
+    auto entry = dials_.extract(peer);
     if (!entry) continue;
-    if (handshake(key).dial_failed() == Handshake::Step::accept_held) {
-      accept_offer(key, std::move(entry.mapped().held_offer), entry.mapped().held_greeting);
+    if (handshake(peer).dial_failed() == Handshake::Step::accept_held) {
+      accept_offer(peer, std::move(entry.mapped().held_offer), entry.mapped().held_greeting);
     } else {
-      transport_.fail(key.first, entry.mapped().dial->describe_failure());
+      transport_.fail(peer, entry.mapped().dial->describe_failure());
     }
   }
 }
@@ -193,48 +227,47 @@ void Connector::hear(std::list<Caller>::iterator caller) {
       greeting.from != self && purpose < clients_.size() && clients_[purpose] &&
       (greeting.from.job() != self.job() || greeting.from.rank() < job.size());
   if (!proven) return;
-  const Key key{job.peers().meet(greeting.from), greeting.purpose};
-  if (transport_.failed(key.first)) return;
+  const Peer peer = job.peers().meet(greeting.from);
+  if (transport_.failed(peer)) return;
   const Endpoint listener{offer.remote_address().value_or(IpAddress::loopback()), greeting.callers_port};
   Connection connection(std::move(offer), listener, transport_.settings().peer_timeout_s);
-  const Handshake::Step step = handshake(key).offered();
+  const Handshake::Step step =
+      greeting.purpose == Purpose::data ? handshake(peer).offered() : Handshake::Step::accept_offer;
   if (step == Handshake::Step::accept_offer) {
-    accept_offer(key, std::move(connection), greeting);
+    accept_offer(peer, std::move(connection), greeting);
   } else if (step == Handshake::Step::hold_offer) {
     connection.socket.set_interest(Interest::none);
-    dials_.at(key).held_offer = std::move(connection);
-    dials_.at(key).held_greeting = greeting;
+    dials_.at(peer).held_offer = std::move(connection);
+    dials_.at(peer).held_greeting = greeting;
   }
 }
 
-void Connector::accept_offer(Key key, Connection offer, const Greeting& greeting) {
+void Connector::accept_offer(Peer peer, Connection offer, const Greeting& greeting) {
   // If this fails the connection is broken, which its client finds out.
-  offer.socket.write(
-      bytes_of(Greeting{greeting.to, greeting.from, answer_secret_, key.second, greeting.callers_port}));
+  offer.socket.write(bytes_of(
+      Greeting{greeting.to, greeting.from, answer_secret_, greeting.purpose, greeting.callers_port}));
   try {
-    hand_over(key, std::move(offer));
+    hand_over(peer, greeting.purpose, std::move(offer));
   } catch (const Error& error) {
-    transport_.fail(key.first, error.what());
+    transport_.fail(peer, error.what());
   }
 }
 
-void Connector::hand_over(Key key, Connection connection) {
-  dials_.erase(key);
+void Connector::hand_over(Peer peer, Purpose purpose, Connection connection) {
+  if (purpose == Purpose::data) dials_.erase(peer);
   Job& job = transport_.job();
-  transport_.log()(LogLevel::debug, "connected to %s at %s", job.peers().describe(key.first).c_str(),
+  transport_.log()(LogLevel::debug, "connected to %s at %s", job.peers().describe(peer).c_str(),
                    connection.address().text().c_str());
-  if (key.second == Purpose::data && transport_.log().shows(LogLevel::info) && job.knows(key.first)) {
+  if (purpose == Purpose::data && transport_.log().shows(LogLevel::info) && job.knows(peer)) {
     const auto own = std::ranges::find(interfaces_, connection.socket.local_address(), &Interface::address);
-    job.inform_once(describe_route(job, key.first, "tcp", own == interfaces_.end() ? "" : own->name));
+    job.inform_once(describe_route(job, peer, "tcp", own == interfaces_.end() ? "" : own->name));
   }
-  clients_[static_cast<int>(key.second)](key.first, std::move(connection));
+  clients_[static_cast<int>(purpose)](peer, std::move(connection));
 }
 
 void Connector::forget(Peer peer) {
-  for (const Purpose purpose : {Purpose::data, Purpose::rdma_setup}) {
-    handshakes_.erase({peer, purpose});
-    dials_.erase({peer, purpose});
-  }
+  handshakes_.erase(peer);
+  dials_.erase(peer);
 }
 
 }  // namespace weft::tcp

@@ -1,4 +1,4 @@
-// Listens, dials, and hands each pair's one proven connection to the network that it is for.
+// Listens, dials, and hands each proven connection to the network that it is for.
 #pragma once
 
 #include <array>
@@ -29,7 +29,12 @@ class Connector {
   // The client gets the connections for a purpose, whichever end dialled.
   void serve(Purpose purpose, Client client) { clients_[static_cast<int>(purpose)] = std::move(client); }
   // Throws if the peer has no address to dial. Later trouble fails the peer, from the poller or from tick().
-  void connect(Peer peer, Purpose purpose);
+  void connect(Peer peer);
+  // The same for another purpose, with a dial that the caller advances. By default it tries every address.
+  std::unique_ptr<Dial> dial(Peer peer, Purpose purpose, std::function<void(Connection)> accepted,
+                             std::vector<IpAddress> addresses = {});
+  // The peer's addresses on further interfaces like the one that has `own`, or without that, like the best.
+  std::vector<IpAddress> side_addresses(Peer peer, std::optional<IpAddress> own = {}) const;
 
   void tick(std::int64_t now_ns);
   bool dialling() const { return !dials_.empty(); }
@@ -39,7 +44,6 @@ class Connector {
   std::function<void(std::int64_t now_ns)> check_rdma_hosts;
 
  private:
-  using Key = std::pair<Peer, Purpose>;
   struct Record;
   struct Dialling {
     std::unique_ptr<Dial> dial;
@@ -55,13 +59,14 @@ class Connector {
 
   Record record_of(Peer peer) const;
   PeerName name_of(Peer peer) const { return transport_.job().peers().name_of(peer); }
+  std::vector<IpAddress> addresses_of(Peer peer, const Record& record, bool for_data) const;
   void listen(bool loopback_only);
-  Handshake& handshake(Key key);
+  Handshake& handshake(Peer peer);
   void accept_callers(const Socket& listener);
   void hear(std::list<Caller>::iterator caller);
   bool drop_oldest_caller();
-  void accept_offer(Key key, Connection offer, const Greeting& greeting);
-  void hand_over(Key key, Connection connection);
+  void accept_offer(Peer peer, Connection offer, const Greeting& greeting);
+  void hand_over(Peer peer, Purpose purpose, Connection connection);
   void forget(Peer peer);
 
   Transport& transport_;
@@ -72,10 +77,10 @@ class Connector {
   Poller poller_;
   std::list<Socket> listeners_;
   bool loopback_only_ = false;
-  std::array<Client, 2> clients_;
+  std::array<Client, static_cast<int>(side_purpose(max_sides))> clients_;
   std::list<Caller> callers_;
-  std::map<Key, Handshake> handshakes_;
-  std::map<Key, Dialling> dials_;
+  std::map<Peer, Handshake> handshakes_;
+  std::map<Peer, Dialling> dials_;
   std::unordered_map<int, IpAddress> working_addresses_;  // by node
 };
 

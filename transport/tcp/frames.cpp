@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace weft::tcp {
+namespace {
+
+// What a read takes when it cannot know what comes. Copying more than this costs more than a second read.
+constexpr std::size_t usual_landing_bytes = 17 * KiB;
+constexpr std::size_t next_head_bytes = 256;
+constexpr int reads_per_turn = 16;
+
+}  // namespace
 
 void FrameDecoder::decode(Bytes arrived) {
   ConstBytes rest = arrived;
@@ -51,7 +59,47 @@ void FrameDecoder::piece_arrived(std::size_t bytes) {
   piece_done_ += bytes;
   if (piece_left() != 0 || transport_.failed(from_)) return;
   place_ = nullptr;
+  ++whole_pieces_;
   transport_.add_piece(from_, *std::exchange(bulk_, nullptr), piece_.bytes);
+}
+
+long FrameReader::read(const Socket& socket) {
+  bool moved = false;
+  bool drained = false;
+  try {
+    for (int turn = 0; turn < reads_per_turn && !drained && socket; ++turn) {
+      const long outcome = read_once(socket, drained);
+      if (outcome < 0) return outcome;
+      moved |= outcome != 0;
+      if (long_body_ && decoder_.piece_left() == 0) {
+        long_body_ = false;
+        break;
+      }
+    }
+  } catch (const Error& error) {
+    transport_.fail(from_, error.what());
+    return 1;
+  }
+  return moved ? 1 : 0;
+}
+
+long FrameReader::read_once(const Socket& socket, bool& drained) {
+  const Bytes body = decoder_.room_for_piece();
+  std::size_t room = decoder_.piece_left() != 0 || expects_many_ ? landing_.size() : usual_landing_bytes;
+  // After a long body the next head is left unread, until the caller has had the chance to post its receive.
+  if (!body.empty())
+    room = long_body_ || (body.size() > landing_.size() && decoder_.piece_ends_body()) ? 0 : next_head_bytes;
+  long_body_ = room == 0;
+  const Bytes landing = landing_.first(room);
+  const long outcome = body.empty() ? socket.read(landing) : socket.read(body, landing);
+  drained = outcome < static_cast<long>(body.size() + room);
+  if (outcome <= 0) return outcome;
+
+  const std::size_t in_place = std::min<std::size_t>(outcome, body.size());
+  if (in_place != 0) decoder_.piece_arrived(in_place);
+  decoder_.decode(landing.first(outcome - in_place));
+  expects_many_ = !drained && body.empty() && decoder_.piece_left() == 0;
+  return outcome;
 }
 
 }  // namespace weft::tcp

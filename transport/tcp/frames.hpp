@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "transport/tcp/socket.hpp"
 #include "transport/transport.hpp"
 
 namespace weft::tcp {
@@ -36,6 +37,7 @@ class FrameDecoder {
   // The rest of the present piece, if it can be read straight into place; then call piece_arrived().
   Bytes room_for_piece() const { return place_ ? Bytes(place_ + piece_done_, piece_left()) : Bytes(); }
   void piece_arrived(std::size_t bytes);
+  std::uint64_t whole_pieces() const { return whole_pieces_; }
 
  private:
   void start_piece(ConstBytes frame);
@@ -46,7 +48,33 @@ class FrameDecoder {
   std::byte* place_ = nullptr;
   PieceHead piece_{};
   std::size_t piece_done_ = 0;
+  std::uint64_t whole_pieces_ = 0;
   std::vector<std::byte> cut_frame_;
+};
+
+// Reads a socket into its decoder, with the pieces of bodies going straight into place.
+class FrameReader {
+ public:
+  // The readers of a rank share `landing`, whose first max_frame_bytes are kept for the decoder.
+  FrameReader(Transport& transport, Peer from, Bytes landing)
+      : transport_(transport),
+        from_(from),
+        decoder_(transport, from),
+        landing_(landing.subspan(max_frame_bytes)) {}
+
+  // Minus errno, or else whether anything came. Nonsense fails the peer, which must close the socket.
+  long read(const Socket& socket);
+  std::uint64_t whole_pieces() const { return decoder_.whole_pieces(); }
+
+ private:
+  long read_once(const Socket& socket, bool& drained);
+
+  Transport& transport_;
+  Peer from_;
+  FrameDecoder decoder_;
+  Bytes landing_;
+  bool expects_many_ = false;
+  bool long_body_ = false;
 };
 
 }  // namespace weft::tcp

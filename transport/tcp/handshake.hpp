@@ -13,8 +13,13 @@
 
 namespace weft::tcp {
 
-// A pair of ranks has one connection for each purpose that it needs.
-enum class Purpose : std::uint16_t { data, rdma_setup };
+// A pair of ranks has one connection for data. The others need no handshake: an inquiry only asks whether a
+// rank lives, and a side connection serves the end that dialled it.
+enum class Purpose : std::uint16_t { data, inquiry, first_side };
+inline constexpr std::uint32_t max_sides = 3;
+constexpr Purpose side_purpose(std::uint32_t side) {
+  return static_cast<Purpose>(static_cast<int>(Purpose::first_side) + side);
+}
 
 // It carries one of the two secrets in the address record of the rank that was dialled: the first from the
 // caller, the second in the answer.

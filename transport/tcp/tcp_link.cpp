@@ -14,10 +14,6 @@ constexpr std::int64_t burst_gap_ns = 10'000;
 constexpr std::size_t batch_bytes = 32 * KiB;
 constexpr std::int64_t batch_age_ns = 100'000;
 
-// What a read takes when it cannot know what comes. Copying more than this costs more than a second read.
-constexpr std::size_t usual_landing_bytes = 17 * KiB;
-constexpr std::size_t next_head_bytes = 256;
-constexpr int reads_per_turn = 16;
 constexpr std::size_t max_spare_buffers = 4;
 constexpr std::size_t scattered_piece_bytes = 64 * KiB;
 
@@ -29,8 +25,10 @@ std::uint8_t padding_before(const std::byte* body, std::size_t bytes_ahead) {
 
 }  // namespace
 
+TcpLink::~TcpLink() { std::erase(commons_.stripes, stripes_.get()); }
+
 TcpLink::TcpLink(Commons& commons, Peer peer)
-    : commons_(commons), peer_(peer), decoder_(commons.transport, peer), landing_bytes_(usual_landing_bytes) {
+    : commons_(commons), peer_(peer), reader_(commons.transport, peer, commons.landing_bytes()) {
   fragment_bytes = max_payload_bytes;
   eager_bytes = 2 * MiB;
 }
@@ -40,7 +38,22 @@ void TcpLink::attach(Connection connection) {
   if (wants_to_write()) enlist_as_writer();
 }
 
+Stripes& TcpLink::stripes() {
+  if (!stripes_) {
+    stripes_ =
+        std::make_unique<Stripes>(commons_.transport, commons_.connector, peer_, commons_.landing_bytes());
+    commons_.stripes.push_back(stripes_.get());
+  }
+  return *stripes_;
+}
+
+// Nothing can be fetched over TCP, so the receiver asks for pieces, and that shows that it has the opening.
+void TcpLink::lend(OutgoingBulk& bulk, bool) {
+  if (may_stripe && bulk.size >= least_striped_bytes) bulk.key.address = bulk.stage = 1;
+}
+
 void TcpLink::abandon() {
+  if (stripes_) stripes_->abandon();
   connection_ = Connection();
   buffer_.reset();
   filled_ = written_ = 0;
@@ -130,8 +143,8 @@ std::size_t TcpLink::write(ConstBytes body) {
 
 bool TcpLink::start_piece(const OutgoingBulk& bulk) {
   const std::byte* whole = bulk.source->contiguous_source();
-  const std::size_t bytes =
-      std::min(bulk.bytes_left(), whole ? connection_.piece_bytes() : scattered_piece_bytes);
+  std::size_t bytes = std::min(bulk.bytes_left(), whole ? connection_.piece_bytes() : scattered_piece_bytes);
+  if (stripes_ && stripes_->has_sides()) bytes = std::min(bytes, Stripes::piece_bytes(bulk));
   const PieceHead head{bulk.moved_bytes, bulk.number, static_cast<std::uint32_t>(bytes)};
   std::byte* room = reserve(sizeof head + 2 * cache_line_bytes + (whole ? 0 : bytes));
   if (!room) return false;
@@ -152,6 +165,9 @@ bool TcpLink::may_batch_piece() {
 
 Push TcpLink::push(OutgoingBulk& bulk) {
   const bool starting = piece_left_ == 0;
+  if (starting && bulk.stage != 0 && socket()) {
+    if (const std::optional<Push> pushed = stripes().push(bulk, connection_, unsent_bytes())) return *pushed;
+  }
   if (starting && !start_piece(bulk)) return Push::refused;
   const std::byte* whole = bulk.source->contiguous_source();
   const bool batched = starting && may_batch_piece();
@@ -191,43 +207,9 @@ bool TcpLink::flush() {
 }
 
 bool TcpLink::receive() {
-  bool moved = false;
-  bool drained = false;
-  try {
-    for (int turn = 0; turn < reads_per_turn && !drained && socket(); ++turn) {
-      const long outcome = read_once(drained);
-      if (outcome < 0) lose(Connection::describe_break(outcome));
-      moved |= outcome != 0;
-      if (long_body_ && decoder_.piece_left() == 0) {
-        long_body_ = false;
-        break;
-      }
-    }
-  } catch (const Error& error) {
-    commons_.transport.fail(peer_, error.what());
-    return true;
-  }
-  return moved;
-}
-
-long TcpLink::read_once(bool& drained) {
-  const Bytes body = decoder_.room_for_piece();
-  std::size_t room = decoder_.piece_left() != 0 ? buffer_bytes : landing_bytes_;
-  // After a long body the next head is left unread, until the caller has had the chance to post its receive.
-  if (!body.empty())
-    room = long_body_ || (body.size() > buffer_bytes && decoder_.piece_ends_body()) ? 0 : next_head_bytes;
-  long_body_ = room == 0;
-  const Bytes landing(commons_.landing.data() + max_frame_bytes, room);
-  const long outcome = body.empty() ? socket().read(landing) : socket().read(body, landing);
-  drained = outcome < static_cast<long>(body.size() + room);
-  if (outcome <= 0) return outcome;
-
-  const std::size_t in_place = std::min<std::size_t>(outcome, body.size());
-  if (in_place != 0) decoder_.piece_arrived(in_place);
-  decoder_.decode(landing.first(outcome - in_place));
-  landing_bytes_ =
-      !drained && body.empty() && decoder_.piece_left() == 0 ? buffer_bytes : usual_landing_bytes;
-  return outcome;
+  const long outcome = reader_.read(socket());
+  if (outcome < 0) lose(Connection::describe_break(outcome));
+  return outcome != 0;
 }
 
 }  // namespace weft::tcp

@@ -4,8 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "transport/tcp/connection.hpp"
-#include "transport/tcp/frames.hpp"
+#include "transport/tcp/stripes.hpp"
 
 namespace weft::tcp {
 
@@ -17,7 +16,11 @@ using Buffer = std::array<std::byte, buffer_bytes>;
 
 // What the links of a rank have in common, so that an idle one holds no buffer.
 struct Commons {
+  Bytes landing_bytes() const { return {landing.data(), max_frame_bytes + buffer_bytes}; }
+
   Transport& transport;
+  Connector& connector;
+  std::vector<Stripes*> stripes;
   std::vector<TcpLink*> writers;  // those with something left to write or to report
   std::vector<std::unique_ptr<Buffer>> spare_buffers;
   Mapping landing{max_frame_bytes + buffer_bytes};
@@ -28,11 +31,13 @@ struct Commons {
 class TcpLink final : public Link {
  public:
   TcpLink(Commons& commons, Peer peer);
+  ~TcpLink() override;
 
   const char* name() const override { return "tcp"; }
   std::byte* reserve(std::size_t bytes) override;
   void commit(Kind kind, std::size_t bytes, Urgency urgency) override;
   Push push(OutgoingBulk& bulk) override;
+  void lend(OutgoingBulk& bulk, bool is_offer) override;
   void abandon() override;
 
   // The rest is for the network's poll. flush() and receive() say whether they moved anything.
@@ -43,10 +48,12 @@ class TcpLink final : public Link {
   // Takes the link off the list of writers, unless it has more to write.
   bool retire_as_writer();
 
+  Stripes& stripes();
   Socket& socket() { return connection_.socket; }
   bool wants_to_write() const { return unsent_bytes() != 0 || piece_left_ != 0; }
 
   // The network's own notes.
+  bool may_stripe = false;
   std::int64_t last_read_ns = 0;
   int read_streak = 0;
   bool hot = false;
@@ -60,15 +67,13 @@ class TcpLink final : public Link {
   bool start_piece(const OutgoingBulk& bulk);
   bool may_batch_piece();
   void enlist_as_writer();
-  long read_once(bool& drained);
   void lose(const std::string& cause);
 
   Commons& commons_;
   Peer peer_;
   Connection connection_;
-  FrameDecoder decoder_;
-  std::size_t landing_bytes_;
-  bool long_body_ = false;
+  FrameReader reader_;
+  std::unique_ptr<Stripes> stripes_;
 
   std::unique_ptr<Buffer> buffer_;
   std::size_t filled_ = 0;

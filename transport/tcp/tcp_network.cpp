@@ -14,9 +14,14 @@ constexpr std::int64_t tick_ns = 5'000'000;
 }  // namespace
 
 TcpNetwork::TcpNetwork(Transport& transport, std::shared_ptr<Connector> connector, bool carries_data)
-    : connector_(std::move(connector)), carries_data_(carries_data), commons_{transport} {
-  if (carries_data)
-    connector_->serve(Purpose::data, [this](Peer peer, Connection made) { adopt(peer, std::move(made)); });
+    : connector_(std::move(connector)), carries_data_(carries_data), commons_{transport, *connector_} {
+  if (!carries_data) return;
+  connector_->serve(Purpose::data, [this](Peer peer, Connection made) { adopt(peer, std::move(made)); });
+  for (std::uint32_t side = 0; side < max_sides; ++side)
+    connector_->serve(side_purpose(side), [this, side](Peer peer, Connection made) {
+      find_link(peer).stripes().adopt(side, std::move(made));
+    });
+  transport.on_message<&TcpNetwork::on_side_report>(first_kind::network, *this);
   // The transport knows only the links that it has asked for.
   transport.on_failure([this](Peer peer) {
     const auto found = links_.find(peer);
@@ -30,8 +35,14 @@ TcpLink& TcpNetwork::find_link(Peer peer) { return links_.try_emplace(peer, comm
 
 Link* TcpNetwork::link_to(Peer peer) {
   if (!carries_data_) return nullptr;
-  connector_->connect(peer, Purpose::data);
-  return &find_link(peer);
+  connector_->connect(peer);
+  TcpLink& link = find_link(peer);
+  link.may_stripe = !connector_->side_addresses(peer).empty();
+  return &link;
+}
+
+void TcpNetwork::on_side_report(Peer from, ConstBytes message) {
+  find_link(from).stripes().on_report(take<SideReport>(message));
 }
 
 void TcpNetwork::adopt(Peer peer, Connection connection) {
@@ -46,6 +57,7 @@ bool TcpNetwork::poll() {
   commons_.polling = true;
   bool busy = flush_writers();
   now_ns_ = monotonic_ns();
+  for (Stripes* stripes : commons_.stripes) busy |= stripes->poll(now_ns_);
   const bool read_hot = read_hot_links();
   // What a hot link brought is most likely awaited, so looking around can wait, though not for ever.
   if (now_ns_ >= next_look_ns_ + (read_hot ? idle_look_ns : 0)) busy |= look_around();
@@ -82,7 +94,8 @@ bool TcpNetwork::read_hot_links() {
 bool TcpNetwork::look_around() {
   Transport& transport = commons_.transport;
   bool busy = connector_->poller().dispatch();
-  const bool expects_data = connected_count_ > hot_links_.size() || connector_->dialling() || busy;
+  const bool expects_data =
+      connected_count_ > hot_links_.size() || connector_->dialling() || !commons_.stripes.empty() || busy;
   next_look_ns_ = now_ns_ + (expects_data ? busy_look_ns : idle_look_ns);
   if (now_ns_ < next_tick_ns_) return busy;
 
@@ -130,7 +143,8 @@ Rest TcpNetwork::arm() {
   for (TcpLink* link : hot_links_) cool(*link);
   hot_links_.clear();
   for (TcpLink* link : commons_.writers) link->socket().set_interest(Interest::both);
-  return connector_->hurried() ? Rest::light : Rest::deep;
+  return connector_->hurried() || std::ranges::any_of(commons_.stripes, &Stripes::is_waiting) ? Rest::light
+                                                                                              : Rest::deep;
 }
 
 }  // namespace weft::tcp

@@ -25,6 +25,7 @@ class TcpNetwork final : public Network {
  private:
   TcpLink& find_link(Peer peer);
   void adopt(Peer peer, Connection connection);
+  void on_side_report(Peer from, ConstBytes message);
   bool flush_writers();
   bool read_hot_links();
   bool look_around();
