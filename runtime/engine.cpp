@@ -184,13 +184,4 @@ bool Engine::sleep(Caller& caller, std::uint32_t wake_ups, std::int64_t timeout_
   return timed_out;
 }
 
-std::vector<BlockedCall> Engine::blocked_calls() const {
-  std::vector<BlockedCall> calls;
-  for (const Caller* caller = lock_.first_caller(); caller; caller = caller->next) {
-    if (caller->note)
-      calls.push_back({caller->call, *caller->note, monotonic_ns() - caller->waiting_since_ns});
-  }
-  return calls;
-}
-
 }  // namespace weft

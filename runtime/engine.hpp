@@ -57,12 +57,6 @@ struct WaitNote {
   Peer (*member)(const void* group, Rank rank) = nullptr;
 };
 
-struct BlockedCall {
-  const char* call;
-  WaitNote note;
-  std::int64_t waited_ns;
-};
-
 class Helper;
 
 class Engine {
@@ -155,7 +149,6 @@ class Engine {
 
   // The name of the call that holds the engine.
   const char* call_name() { return lock_.own_caller().call; }
-  std::vector<BlockedCall> blocked_calls() const;
   // How long every poll has been in vain, counted from when waiting turned to sleep.
   std::int64_t quiet_ns() const { return armed_ ? monotonic_ns() - armed_since_ns_ : 0; }
   // Whether other processes have lately been waiting for this one's CPU.

@@ -7,6 +7,7 @@
 
 #include <span>
 
+#include "runtime/peer.hpp"
 #include "runtime/runs.hpp"
 #include "transport/message.hpp"
 #include "transport/region.hpp"

@@ -3,8 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/peer.hpp"
-
 namespace weft {
 
 // Names a range of a process's memory among that process's regions. Never reused.
@@ -16,12 +14,6 @@ struct RegionKey {
   std::uint64_t size = 0;
   std::uint64_t segment = 0;  // the shareable pages that hold it, or 0
   std::uint64_t segment_offset = 0;
-};
-
-struct RemoteAddress {
-  Peer peer;
-  RegionId region;
-  std::uint64_t offset;
 };
 
 }  // namespace weft

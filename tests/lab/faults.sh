@@ -6,19 +6,23 @@
 # shellcheck disable=SC2016
 hosts=(-n 2 -x WEFT_TRANSPORTS=rdma sh -c 'WEFT_DEVICES=rxe$((OMPI_COMM_WORLD_RANK + 1)) exec "$@"' -)
 
-ip link add cable1 mtu 4200 type veth peer name cable2 mtu 4200
-for i in 1 2; do
-  echo 1 > "/proc/sys/net/ipv4/conf/cable$i/accept_local"
-  ip address add "10.78.0.$i/24" dev "cable$i"
-  ip link set "cable$i" up
-  rdma link add "rxe$i" type rxe netdev "cable$i"
-done
+# add_cable SUBNET END END: joins two new devices.
+add_cable() {
+  ip link add "cable$2" mtu 4200 type veth peer name "cable$3" mtu 4200
+  for i in "$2" "$3"; do
+    echo 1 > "/proc/sys/net/ipv4/conf/cable$i/accept_local"
+    ip address add "$1.$i/24" dev "cable$i"
+    ip link set "cable$i" up
+    rdma link add "rxe$i" type rxe netdev "cable$i"
+  done
+}
+add_cable 10.78.0 1 2
 
 # An outage drops packets as they arrive. Taking the interface down is no outage to Soft-RoCE: rxe_notify then
 # fails every queue pair of the device, and rxe_requester fails one whose packet the IP stack refuses.
 drop() {
   nft -f - <<< "table ip fault { chain in { type filter hook input priority 0;
-    udp dport 4791 numgen random mod 100 <= $(($1 - 1)) counter drop; }; }"
+    udp dport 4791 ${2:-} numgen random mod 100 <= $(($1 - 1)) counter drop; }; }"
 }
 throttle() { tc qdisc add dev cable1 root netem delay 20ms rate 20mbit; }
 heal() {
@@ -39,6 +43,44 @@ test_one_percent_of_loss_costs_only_time() {
   has out 'all correct'
   is_empty err
   has <(nft list ruleset) 'counter packets [1-9]'
+}
+
+count_connections() { rdma resource show qp | grep -c 'type RC'; }
+
+test_datagrams_alone_survive_five_percent_of_loss() {
+  heal && drop 5
+  UCX_TLS=ud start "${hosts[@]}" "$workload" 0
+  equal "$(count_connections)" 0
+  finishes_correctly
+}
+
+test_four_ranks_share_a_pool_of_one_connection() {
+  heal
+  WEFT_TRANSPORTS=rdma WEFT_DEVICES=rxe0 WEFT_RDMA_CONNECTIONS=1 start -n 4 "$workload" 0
+  (($(count_connections) <= 4)) || fail "there are more connections than ranks"
+  finishes_correctly
+}
+
+test_puts_and_gets_need_no_running_target() {
+  heal
+  runs "${hosts[@]}" "$workload" stopped-target
+  has out 'all correct'
+}
+
+has_sent_over() { (($(count_packets "$1") > $2)); }
+
+test_two_cables_share_long_messages_and_the_second_may_be_cut() {
+  heal && add_cable 10.79.0 3 4
+  # shellcheck disable=SC2016
+  start -n 2 -x WEFT_TRANSPORTS=rdma sh -c 'r=$OMPI_COMM_WORLD_RANK; WEFT_DEVICES=rxe$((r + 1)),rxe$((r + 3)) exec "$@"' - "$workload" 0
+  eventually has_sent_over rxe3 500
+  drop 100 'ip daddr 10.79.0.0/24'
+  eventually grep -q warning err
+  touch stop
+  finishes_with 0
+  rdma link delete rxe3 && rdma link delete rxe4
+  has out 'all correct'
+  says 'one of several links between two hosts has failed'
 }
 
 test_a_port_that_loses_its_carrier_fails_nobody_by_that_alone() {

@@ -92,6 +92,24 @@ test_ipv6_alone_is_enough() {
   lacks err 'connected to rank . at 10'
 }
 
+bytes_sent_on() { ip netns exec h4 cat "/sys/class/net/$1/statistics/tx_bytes"; }
+has_sent_more() { (($(bytes_sent_on "$1") > $2 + 4000000)); }
+
+test_two_links_share_long_messages_and_the_second_may_be_cut() {
+  heal
+  local first second
+  first=$(bytes_sent_on p2p2) second=$(bytes_sent_on data0)
+  WEFT_DEVICES=p2p2,data0 start -H h1,h4 "$workload" 0
+  eventually has_sent_more p2p2 "$first"
+  eventually has_sent_more data0 "$second"
+  drop 100
+  eventually grep -q warning err
+  touch stop
+  finishes_with 0
+  has out 'all correct'
+  says 'one of several links between two hosts has failed'
+}
+
 test_a_port_range_gets_through_a_firewall() {
   heal
   filter 'iifname data0 tcp flags syn tcp dport != 5000-5001 drop'

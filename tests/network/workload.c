@@ -2,7 +2,8 @@
 // With 0 rounds it prints "ready" and the last rank's process id, and goes on until the file "stop" exists.
 // While the file "pause" exists the ranks make no call; while "flood" does, the last rank stops itself and is
 // sent much. With the argument "verdicts", the last rank instead kills itself amid transfers, and rank 0
-// prints how each of its requests ended.
+// prints how each of its requests ended. With "stopped-target", rank 0 puts and gets while the last is
+// stopped.
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { block = 2048, large = 40000, flood = 1 << 20, request_count = 12 };
+enum { block = 2048, large = 80000, flood = 1 << 20, request_count = 12 };
 
 static int rank, size;
 
@@ -116,12 +117,38 @@ static void give_verdicts(void) {
   pause();
 }
 
+static void access_stopped_target(void) {
+  static long out[large], in[large], exposed[large];
+  const int target = size - 1;
+  int process = getpid();
+  MPI_Win window;
+  MPI_Win_create(exposed, sizeof exposed, sizeof *exposed, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  MPI_Bcast(&process, 1, MPI_INT, target, MPI_COMM_WORLD);
+  MPI_Win_lock_all(0, window);
+  // The first rounds make the connection and fetch the keys.
+  for (long round = 0; rank == 0 && round < 24; ++round) {
+    const int count = round % 2 ? large : 1;
+    if (round == 16) kill(process, SIGSTOP);
+    fill(out, count, round);
+    MPI_Put(out, count, MPI_LONG, target, 0, count, MPI_LONG, window);
+    MPI_Win_flush(target, window);
+    MPI_Get(in, count, MPI_LONG, target, 0, count, MPI_LONG, window);
+    MPI_Win_flush(target, window);
+    check("get", in, count, round, rank, 0);
+  }
+  if (rank == 0) kill(process, SIGCONT);
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (argc > 1 && strcmp(argv[1], "verdicts") == 0) give_verdicts();
-  play(argc > 1 ? strtol(argv[1], NULL, 10) : 1);
+  const int stops_target = argc > 1 && strcmp(argv[1], "stopped-target") == 0;
+  if (stops_target) access_stopped_target();
+  play(argc > 1 && !stops_target ? strtol(argv[1], NULL, 10) : 1);
   MPI_Finalize();
   return 0;
 }

@@ -173,9 +173,11 @@ TEST_F(EngineTest, SleepersWakeEachOther) {
 
 TEST_F(EngineTest, ABlockedCallCanBeDescribed) {
   const Bell question;
-  std::vector<BlockedCall> blocked;
+  std::vector<std::pair<const char*, WaitNote>> blocked;
   engine.serve(question.fd(), [&] {
-    blocked = engine.blocked_calls();
+    for (const Caller* caller = engine.first_caller(); caller; caller = caller->next) {
+      if (caller->note) blocked.emplace_back(caller->call, *caller->note);
+    }
     if (blocked.empty()) usleep(1000);
     return blocked.empty();
   });
@@ -183,9 +185,9 @@ TEST_F(EngineTest, ABlockedCallCanBeDescribed) {
   question.ring();
   const Engine::Call call(engine, "MPI_Recv");
   engine.wait([&] { return !blocked.empty(); }, {WaitNote::Kind::receive, Peer{3}, 7});
-  EXPECT_STREQ(blocked[0].call, "MPI_Recv");
-  EXPECT_EQ(blocked[0].note.peer, Peer{3});
-  EXPECT_EQ(blocked[0].note.tag, 7);
+  EXPECT_STREQ(blocked[0].first, "MPI_Recv");
+  EXPECT_EQ(blocked[0].second.peer, Peer{3});
+  EXPECT_EQ(blocked[0].second.tag, 7);
 }
 
 TEST(Mapping, IsAlignedAsAsked) {

@@ -49,6 +49,9 @@ class ShmNetwork final : public Network {
  private:
   ShmLink& link_with(Peer peer) { return links_.try_emplace(peer, commons_, peer).first->second; }
   void watch(int fd, std::uint32_t events, Peer peer);
+  void log(const ShmLink& link, const char* deed) const {
+    transport_.log()(LogLevel::debug, "%s %s", transport_.job().peers().describe(link.peer()).c_str(), deed);
+  }
   bool read_cells();
   void on_cell(const Cell& cell);
   void add_reader(ShmLink& link, std::uint32_t index);
@@ -168,6 +171,7 @@ void ShmNetwork::on_cell(const Cell& cell) {
 void ShmNetwork::add_reader(ShmLink& link, std::uint32_t index) {
   madvise(&inbox_.rings[index], offsetof(Ring, shuttles), MADV_POPULATE_WRITE);
   link.set_opposite_ring(index);
+  log(link, "takes a ring");
   busy_.push_back(&readers_.emplace_back(transport_, inbox_.rings[index], index, link));
 }
 
@@ -175,7 +179,10 @@ void ShmNetwork::remove_reader(ShmLink& link, bool failed) {
   const auto reader =
       std::ranges::find_if(readers_, [&](const RingReader& one) { return &one.link == &link; });
   if (reader == readers_.end()) return;
-  if (!failed) reader->drain();
+  if (!failed) {
+    reader->drain();
+    log(link, "gives its ring back");
+  }
   // A peer that has failed but lives may still write there.
   if (!failed || link.process_has_ended()) {
     reader->vacate(failed);
