@@ -1,6 +1,7 @@
 #include "transport/datagram_stream.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace weft {
 namespace {
