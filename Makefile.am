@@ -37,9 +37,9 @@ relocatable_ldflags = -Wl,-rpath,'$$ORIGIN/$(bin_to_lib)'
 
 # libruntime is runtime/, all that the launcher links; libcore is every layer between it and api/.
 noinst_LTLIBRARIES = libruntime.la libcore.la
-libruntime_la_SOURCES =
+runtime_sources =
 libruntime_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS) $(EVENT_LIBS)
-libcore_la_SOURCES =
+core_sources =
 libcore_la_LIBADD = libruntime.la
 
 include include/Makefile.inc

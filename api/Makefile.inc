@@ -1,5 +1,4 @@
 lib_LTLIBRARIES += libmpi_abi.la
-libmpi_abi_la_SOURCES = $(shared_api_sources) $(mpi_api_sources) $(shmem_api_sources)
 libmpi_abi_la_LIBADD = libcore.la
 # The helper thread and the exit handlers must not outlive their code, so dlclose leaves the library loaded.
 # Its calls of its own functions must not reach a foreign ABI's layer, which has the same names.

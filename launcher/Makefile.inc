@@ -1,7 +1,7 @@
 # All but main(), so that tests can link it.
 noinst_LIBRARIES = launcher/liblauncher.a
 launcher_liblauncher_a_AR = $(AR) cr
-launcher_liblauncher_a_SOURCES = launcher/arguments.hpp launcher/intel_pinning.cpp launcher/intel_pinning.hpp \
+launcher_sources = launcher/arguments.hpp launcher/intel_pinning.cpp launcher/intel_pinning.hpp \
   launcher/option_actions.cpp launcher/option_actions.hpp launcher/option_table.cpp launcher/schedulers.cpp \
   launcher/schedulers.hpp launcher/binding.cpp launcher/binding.hpp launcher/child.cpp \
   launcher/child.hpp launcher/console.cpp launcher/console.hpp launcher/environment.cpp \
@@ -14,7 +14,7 @@ launcher_liblauncher_a_SOURCES = launcher/arguments.hpp launcher/intel_pinning.c
   launcher/source_lines.cpp launcher/source_lines.hpp launcher/topology.cpp launcher/topology.hpp
 
 # What ranks need to say where they are, and what older systems lack.
-libruntime_la_SOURCES += runtime/job/ancestry.cpp runtime/job/ancestry.hpp runtime/job/job_log.cpp \
+runtime_sources += runtime/job/ancestry.cpp runtime/job/ancestry.hpp runtime/job/job_log.cpp \
   runtime/job/job_log.hpp runtime/stack.cpp runtime/stack.hpp runtime/system.cpp runtime/system.hpp \
   runtime/job/rank_reporter.cpp runtime/job/rank_reporter.hpp runtime/tracer.hpp
 

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += runtime/arena.cpp runtime/arena.hpp \
+runtime_sources += runtime/arena.cpp runtime/arena.hpp \
   runtime/bytes.cpp runtime/bytes.hpp runtime/cpu.hpp runtime/engine.cpp runtime/engine.hpp \
   runtime/error.cpp runtime/error.hpp runtime/helper.cpp runtime/helper.hpp runtime/log.cpp runtime/log.hpp \
   runtime/biased_lock.cpp runtime/biased_lock.hpp runtime/peer.hpp \

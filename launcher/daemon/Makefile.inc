@@ -1,5 +1,5 @@
 # The daemons, and the part of mpirun that talks to them.
-launcher_liblauncher_a_SOURCES += launcher/cluster.cpp launcher/cluster.hpp launcher/daemon/addresses.cpp \
+launcher_sources += launcher/cluster.cpp launcher/cluster.hpp launcher/daemon/addresses.cpp \
   launcher/daemon/addresses.hpp launcher/daemon/daemon.cpp launcher/daemon/daemon.hpp \
   launcher/daemon/elf_file.cpp launcher/daemon/elf_file.hpp launcher/daemon/pmix_server.cpp \
   launcher/daemon/pmix_server.hpp launcher/daemon/programs.cpp launcher/daemon/programs.hpp \

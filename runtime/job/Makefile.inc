@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += runtime/job/crash.cpp runtime/job/crash.hpp runtime/job/daemon_job.cpp \
+runtime_sources += runtime/job/crash.cpp runtime/job/crash.hpp runtime/job/daemon_job.cpp \
   runtime/job/daemon_job.hpp runtime/job/job.cpp runtime/job/job.hpp runtime/job/job_table.cpp \
   runtime/job/job_table.hpp runtime/job/lone_job.cpp runtime/job/lone_job.hpp runtime/job/network_names.cpp \
   runtime/job/network_names.hpp runtime/job/node_map.hpp runtime/job/pmix_info.hpp runtime/job/pmix_job.cpp \

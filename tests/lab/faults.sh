@@ -67,6 +67,11 @@ test_puts_and_gets_need_no_running_target() {
   has out 'all correct'
 }
 
+test_spawned_jobs_join_over_the_card() {
+  WEFT_TRANSPORTS=rdma WEFT_DEVICES=rxe0 runs -n 2 "$BUILD_DIR/tests/dynamic/dynamic-scenes" spawn 2
+  has out '4 together'
+}
+
 has_sent_over() { (($(count_packets "$1") > $2)); }
 
 test_two_cables_share_long_messages_and_the_second_may_be_cut() {

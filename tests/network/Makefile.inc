@@ -28,8 +28,9 @@ EXTRA_DIST += tests/network/faults.sh tests/network/info.sh tests/network/over-t
 # The first needs root, nftables and sshd; the second installs QEMU, and fetches Debian's kernel for it.
 check-network: all tests/network/workload
 	$(AM_TESTS_ENVIRONMENT) bash $(abs_srcdir)/tests/network/over-tcp.sh
-check-rdma: all tests/network/workload $(filter %.ranks,$(TESTS))
-	$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/lab/check-rdma $(filter %.ranks,$(TESTS))
+RDMA_TESTS = $(filter %.ranks,$(TESTS))
+check-rdma: all tests/network/workload tests/dynamic/dynamic-scenes $(RDMA_TESTS)
+	$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/lab/check-rdma $(RDMA_TESTS)
 
 # Needs clang and its runtime libraries. Only what reads the wire is instrumented.
 FUZZ_SECONDS ?= 60

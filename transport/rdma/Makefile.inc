@@ -1,6 +1,6 @@
-libcore_la_SOURCES += transport/rdma/rdma.hpp
+core_sources += transport/rdma/rdma.hpp
 if WITH_RDMA
-libcore_la_SOURCES += transport/rdma/card.cpp transport/rdma/card.hpp transport/rdma/connections.cpp \
+core_sources += transport/rdma/card.cpp transport/rdma/card.hpp transport/rdma/connections.cpp \
   transport/rdma/datagram_pair.cpp transport/rdma/datagram_pair.hpp transport/rdma/datagrams.cpp \
   transport/rdma/link_state.hpp transport/rdma/ports.cpp transport/rdma/queue_pair.cpp \
   transport/rdma/queue_pair.hpp transport/rdma/range_index.hpp transport/rdma/rdma_link.cpp \
@@ -10,5 +10,5 @@ libcore_la_SOURCES += transport/rdma/card.cpp transport/rdma/card.hpp transport/
   transport/rdma/verbs.hpp transport/rdma/zero_copy.cpp
 libcore_la_LIBADD += $(VERBS_LIBS)
 else
-libcore_la_SOURCES += transport/rdma/absent.cpp
+core_sources += transport/rdma/absent.cpp
 endif

@@ -1,4 +1,4 @@
-libcore_la_SOURCES += transport/networks.cpp transport/networks.hpp \
+core_sources += transport/networks.cpp transport/networks.hpp \
   transport/tcp/addresses.cpp transport/tcp/addresses.hpp transport/tcp/connection.cpp transport/tcp/connection.hpp \
   transport/tcp/connector.cpp transport/tcp/connector.hpp transport/tcp/dial.cpp transport/tcp/dial.hpp \
   transport/tcp/frames.cpp transport/tcp/frames.hpp transport/tcp/handshake.hpp \
