@@ -5,9 +5,9 @@
 // at a time, and a *slice* the part that one member reduces.
 #pragma once
 
+#include "coll/coroutine.hpp"
 #include "coll/reduction_tree.hpp"
 #include "coll/schedule.hpp"
-#include "coll/task.hpp"
 
 namespace weft::coll {
 
@@ -21,42 +21,44 @@ struct Cutoff {
 };
 
 // Does the schedule's call. It may throw at once.
-Task perform(Schedule& schedule);
-Task perform_in_two_groups(Schedule& schedule);
+Coroutine perform(Schedule& schedule);
+Coroutine perform_in_two_groups(Schedule& schedule);
 // Throws Errc::mismatch on every member unless they all make the same call.
-Task compare_calls(Schedule& schedule);
+Coroutine compare_calls(Schedule& schedule);
 
-Task barrier(Schedule& schedule, const Members& members);
-Task broadcast(Schedule& schedule, const Members& members, Buffer data, Rank root, Cutoff* cutoff = nullptr);
-Task broadcast_by_messages(Schedule& schedule, const Members& members, const Buffer& data, Rank root);
+Coroutine barrier(Schedule& schedule, const Members& members);
+Coroutine broadcast(Schedule& schedule, const Members& members, Buffer data, Rank root,
+                    Cutoff* cutoff = nullptr);
+Coroutine broadcast_by_messages(Schedule& schedule, const Members& members, const Buffer& data, Rank root);
 
 // In these, listed blocks may differ in size. Only the root has the blocks of a gather or a scatter, so the
 // others need `irregular` to tell.
-Task gather(Schedule& schedule, const Members& members, const Buffer& mine, const Blocks& all, Rank root,
-            bool irregular);
-Task scatter(Schedule& schedule, const Members& members, const Blocks& all, const Buffer& mine, Rank root,
-             bool irregular);
-Task allgather(Schedule& schedule, const Members& members, Buffer mine, const Blocks& all);
-Task alltoall(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
-              bool in_place);
+Coroutine gather(Schedule& schedule, const Members& members, const Buffer& mine, const Blocks& all, Rank root,
+                 bool irregular);
+Coroutine scatter(Schedule& schedule, const Members& members, const Blocks& all, const Buffer& mine,
+                  Rank root, bool irregular);
+Coroutine allgather(Schedule& schedule, const Members& members, Buffer mine, const Blocks& all);
+Coroutine alltoall(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
+                   bool in_place);
 // `peers` are the members themselves, or a remote group.
-Task pairwise_exchange(Schedule& schedule, Members members, const Group& peers, Blocks send, Blocks receive);
-Task exchange_with_neighbours(Schedule& schedule);
+Coroutine pairwise_exchange(Schedule& schedule, Members members, const Group& peers, Blocks send,
+                            Blocks receive);
+Coroutine exchange_with_neighbours(Schedule& schedule);
 
 // `root` may be `everyone`. Other members' `out` is not used.
-Task reduce(Schedule& schedule, const Members& members, const Operands& data, Rank root);
-Task reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in, std::byte* out);
-Task scan(Schedule& schedule, const Members& members, const Operands& data, bool exclusive);
+Coroutine reduce(Schedule& schedule, const Members& members, const Operands& data, Rank root);
+Coroutine reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in, std::byte* out);
+Coroutine scan(Schedule& schedule, const Members& members, const Operands& data, bool exclusive);
 
 // The same for long data, among a whole team of several nodes.
-Task reduce_at_owners(Schedule& schedule, Operands data, Rank root);
-Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out, bool by_ranks);
-Task scan_at_owners(Schedule& schedule, Operands data, bool exclusive);
+Coroutine reduce_at_owners(Schedule& schedule, Operands data, Rank root);
+Coroutine reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out, bool by_ranks);
+Coroutine scan_at_owners(Schedule& schedule, Operands data, bool exclusive);
 
 // Whether a reduction among a whole team combines the operands of each node first.
 bool combines_by_node(Schedule& schedule);
 // Waits for what has been posted. It needs no coroutine if the call blocks, or if nothing is pending.
-Task conclude(Schedule& schedule);
+Coroutine conclude(Schedule& schedule);
 // Into how many segments a pipeline cuts that much data.
 std::size_t segment_count(std::size_t bytes);
 // MPI forbids passing one buffer for both sides, but programs do it, and other libraries let it work.

@@ -7,7 +7,7 @@ namespace {
 
 // Bruck's, for short blocks: log n rounds, each of which doubles the run of blocks that a member has. It
 // sends and receives S in all, and copies it once more.
-Task bruck_allgather(Schedule& schedule, Members members, Blocks all) {
+Coroutine bruck_allgather(Schedule& schedule, Members members, Blocks all) {
   const auto run_bytes = [&](int first, int count) {
     if (!all.listed) return all.first.size * count;
     std::size_t bytes = 0;
@@ -31,7 +31,7 @@ Task bruck_allgather(Schedule& schedule, Members members, Blocks all) {
 }
 
 // For long blocks: n - 1 rounds and no copy.
-Task ring_allgather(Schedule& schedule, Members members, Buffer mine, Blocks all) {
+Coroutine ring_allgather(Schedule& schedule, Members members, Buffer mine, Blocks all) {
   if (lies_on_anothers_block(mine, members, all)) mine = all[members.rank];
   for (int round = 0; round + 1 < members.size; ++round) {
     // The original is cheaper for another CPU to read than the copy that this one has just written.
@@ -43,7 +43,7 @@ Task ring_allgather(Schedule& schedule, Members members, Buffer mine, Blocks all
 
 // For long data on several nodes: the leaders pass their nodes' shares round a ring, in segments that go on
 // into the node as they come. Each byte enters a node once.
-Task pipelined_ring_allgather(Schedule& schedule, Members node, Members leaders, Blocks shares) {
+Coroutine pipelined_ring_allgather(Schedule& schedule, Members node, Members leaders, Blocks shares) {
   std::vector<Buffer> segments;  // the own node's, and then the others' in the order they come
   std::size_t own_count = 0;
   std::size_t sent_count = 0;
@@ -60,8 +60,8 @@ Task pipelined_ring_allgather(Schedule& schedule, Members node, Members leaders,
     schedule.receive(leaders.peer_at(-1), segments[index]);
     arrivals[index] = schedule.set_aside();
   }
-  BatchesInFlight sends;
-  for (std::size_t index = 0; index < segments.size() + BatchesInFlight::depth; ++index) {
+  BatchesInFlight<2> sends;
+  for (std::size_t index = 0; index < segments.size() + decltype(sends)::depth; ++index) {
     const bool arrives = index >= own_count && index < segments.size();
     if (arrives) co_await schedule.wait(arrivals[index]);
     if (leads && index < sent_count) schedule.relay(leaders.peer_at(1), segments[index]);
@@ -72,7 +72,7 @@ Task pipelined_ring_allgather(Schedule& schedule, Members node, Members leaders,
 
 // The blocks must lie node by node. Unless they do so in the program's buffer, they go through scratch
 // memory.
-Task allgather_by_node(Schedule& schedule, Blocks all) {
+Coroutine allgather_by_node(Schedule& schedule, Blocks all) {
   Hierarchy& hierarchy = schedule.team().hierarchy();
   const Members node = hierarchy.node();
   const Members leaders = hierarchy.leaders();
@@ -108,7 +108,7 @@ Task allgather_by_node(Schedule& schedule, Blocks all) {
 
 }  // namespace
 
-Task allgather(Schedule& schedule, const Members& members, Buffer mine, const Blocks& all) {
+Coroutine allgather(Schedule& schedule, const Members& members, Buffer mine, const Blocks& all) {
   const Buffer own = all[members.rank];
   schedule.copy(mine, own, Fit::at_most);
   if (members.size == 1) return {};

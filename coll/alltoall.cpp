@@ -7,6 +7,8 @@ namespace {
 
 // How many peers a pairwise exchange works with at once.
 constexpr int exchange_window = 32;
+// Between nodes it stops at this many bytes: long flows that share a link end unevenly, and leave it idle.
+constexpr std::size_t exchange_window_bytes = 256 * KiB;
 
 // A sparse pattern should make no connection for its empty blocks.
 bool is_skipped(const Schedule& schedule, const Buffer& block) {
@@ -15,7 +17,7 @@ bool is_skipped(const Schedule& schedule, const Buffer& block) {
 
 // Bruck's, for short blocks: log n rounds of S / 2. A block that has a distance to go moves by each of that
 // distance's binary digits in turn.
-Task bruck_alltoall(Schedule& schedule, Members members, Blocks send, Blocks receive) {
+Coroutine bruck_alltoall(Schedule& schedule, Members members, Blocks send, Blocks receive) {
   const std::size_t bytes = send.first.size;
   std::byte* held = schedule.scratch(2 * members.size * bytes);
   std::byte* outgoing = held + members.size * bytes;
@@ -47,7 +49,7 @@ Task bruck_alltoall(Schedule& schedule, Members members, Blocks send, Blocks rec
 }
 
 // In place: n rounds, in which pairs of members swap a block, so that one block of scratch memory is enough.
-Task pairwise_swaps(Schedule& schedule, Members members, Blocks blocks) {
+Coroutine pairwise_swaps(Schedule& schedule, Members members, Blocks blocks) {
   std::size_t longest = 0;
   for (Rank member = 0; member < members.size; ++member) longest = std::max(longest, blocks[member].size);
   std::byte* outgoing = schedule.scratch(longest);
@@ -62,26 +64,30 @@ Task pairwise_swaps(Schedule& schedule, Members members, Blocks blocks) {
   }
 }
 
-// Every member starts with a different peer. Sends go first, since a peer may be waiting for them.
-void post_exchanges(Schedule& schedule, const Members& members, const Group& peers, const Blocks& send,
-                    const Blocks& receive, int first) {
+// Every member starts with a different peer. Sends go first, since a peer may be waiting for them. It returns
+// the first step that it has left for later.
+int post_exchanges(Schedule& schedule, const Members& members, const Group& peers, const Blocks& send,
+                   const Blocks& receive, int first) {
   const int steps = std::max(members.size, peers.size());
   const int begin = first == 0 && &peers == members.group ? 1 : first;
-  const int end = std::min(steps, first + exchange_window);
-  for (int step = begin; step < end; ++step) {
-    const Rank target = members.rank + step - (members.rank + step < steps ? 0 : steps);
-    if (target < peers.size() && !is_skipped(schedule, send[target]))
-      schedule.send(peers.peer(target), send[target]);
+  int end = begin;
+  for (std::size_t bytes = 0; end < std::min(steps, first + exchange_window) && bytes < exchange_window_bytes;
+       ++end) {
+    const Rank target = members.rank + end - (members.rank + end < steps ? 0 : steps);
+    if (target >= peers.size() || is_skipped(schedule, send[target])) continue;
+    schedule.send(peers.peer(target), send[target]);
+    if (members.spread != Spread::one_node) bytes += send[target].size;
   }
   for (int step = begin; step < end; ++step) {
     const Rank source = members.rank - step + (members.rank < step ? steps : 0);
     if (source < peers.size() && !is_skipped(schedule, receive[source]))
       schedule.receive(peers.peer(source), receive[source], Fit::at_most);
   }
+  return end;
 }
 
-Task alltoall_by_size(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
-                      bool in_place) {
+Coroutine alltoall_by_size(Schedule& schedule, const Members& members, const Blocks& send,
+                           const Blocks& receive, bool in_place) {
   const bool regular = !send.listed && !receive.listed;
   if (const Boards* boards = regular ? schedule.boards(members) : nullptr) {
     Board& board = boards->of(members);
@@ -94,7 +100,7 @@ Task alltoall_by_size(Schedule& schedule, const Members& members, const Blocks& 
     return bruck_alltoall(schedule, members, send, receive);
   if (in_place) return pairwise_swaps(schedule, members, receive);
   const Buffer own = send[members.rank];
-  if (members.size > exchange_window || own.size > short_message_bytes)
+  if (members.spread != Spread::one_node || members.size > exchange_window || own.size > short_message_bytes)
     return pairwise_exchange(schedule, members, *members.group, send, receive);
   // A short own block is copied while the others are on their way.
   post_exchanges(schedule, members, *members.group, send, receive, 0);
@@ -105,17 +111,18 @@ Task alltoall_by_size(Schedule& schedule, const Members& members, const Blocks& 
 }  // namespace
 
 // For long or irregular blocks: each travels once.
-Task pairwise_exchange(Schedule& schedule, Members members, const Group& peers, Blocks send, Blocks receive) {
-  for (int first = 0; first < std::max(members.size, peers.size()); first += exchange_window) {
-    post_exchanges(schedule, members, peers, send, receive, first);
+Coroutine pairwise_exchange(Schedule& schedule, Members members, const Group& peers, Blocks send,
+                            Blocks receive) {
+  for (int first = 0; first < std::max(members.size, peers.size());) {
+    first = post_exchanges(schedule, members, peers, send, receive, first);
     co_await schedule.wait();
   }
   // Done last, so that no peer waits for it.
   if (&peers == members.group) schedule.copy(send[members.rank], receive[members.rank], Fit::at_most);
 }
 
-Task alltoall(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
-              bool in_place) {
+Coroutine alltoall(Schedule& schedule, const Members& members, const Blocks& send, const Blocks& receive,
+                   bool in_place) {
   const std::size_t bytes = send.first.size;
   if (send.listed || receive.listed || receive.first.size >= bytes) [[likely]]
     return alltoall_by_size(schedule, members, send, receive, in_place);
@@ -124,7 +131,7 @@ Task alltoall(Schedule& schedule, const Members& members, const Blocks& send, co
                           in_place);
 }
 
-Task exchange_with_neighbours(Schedule& schedule) {
+Coroutine exchange_with_neighbours(Schedule& schedule) {
   const Call& call = schedule.call();
   const Group& group = schedule.team().group();
   for (Rank index = 0; const Rank destination : call.destinations) {

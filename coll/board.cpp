@@ -117,7 +117,7 @@ void Board::barrier_now() {
   meet_now(nullptr, steps.first, 0);
 }
 
-Task Board::barrier(Schedule& schedule) {
+Coroutine Board::barrier(Schedule& schedule) {
   add_to_profile(0, everyone);
   const auto nothing = [](Step, std::size_t, std::size_t) {};
   return exchange(schedule, 0, 0, 0, nothing, nothing);
@@ -147,7 +147,7 @@ bool Board::broadcast_now(const Buffer& data, Rank root) {
 }
 
 // The others follow the root's size, whatever their own. Data that does not suit the board goes as messages.
-Task Board::broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff) {
+Coroutine Board::broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff) {
   co_await schedule.turn();
   const bool posts = members_.rank == root;
   if (!posts) co_await posted_by(schedule, next_step_, root);
@@ -184,7 +184,7 @@ Task Board::broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff
   }
 }
 
-Task Board::allgather(Schedule& schedule, Blocks all) {
+Coroutine Board::allgather(Schedule& schedule, Blocks all) {
   std::size_t longest = all.first.size;
   for (Rank member = 0; all.listed && member < members_.size; ++member)
     longest = std::max(longest, all[member].size);
@@ -212,7 +212,7 @@ Algorithm Board::algorithm_for_alltoall(std::size_t block_bytes) const {
 
 // The blocks to receive into are at least as long as those to send. Short ones lie side by side, in the head
 // if they fit.
-Task Board::alltoall(Schedule& schedule, Algorithm algorithm, Blocks send, Blocks receive) {
+Coroutine Board::alltoall(Schedule& schedule, Algorithm algorithm, Blocks send, Blocks receive) {
   const std::size_t bytes = send.first.size;
   add_to_profile(bytes, everyone);
   schedule.copy(send[members_.rank], receive[members_.rank], Fit::any);
@@ -234,7 +234,7 @@ Task Board::alltoall(Schedule& schedule, Algorithm algorithm, Blocks send, Block
 }
 
 // The first half of each piece of a block goes out in the sender's cell, and the second half as its answer.
-Task Board::alltoall_by_round_trips(Schedule& schedule, const Blocks& send, const Blocks& receive) {
+Coroutine Board::alltoall_by_round_trips(Schedule& schedule, const Blocks& send, const Blocks& receive) {
   const std::size_t bytes = send.first.size;
   const std::size_t piece_bytes = 2 * cell_bytes_;
   struct Halves {

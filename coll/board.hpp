@@ -30,11 +30,11 @@ class Board {
   Board(const Board&) = delete;
 
   // These wait for the schedule's turn. A reduction's root may be `everyone`.
-  Task barrier(Schedule& schedule);
-  Task broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff);
-  Task allgather(Schedule& schedule, Blocks all);
-  Task alltoall(Schedule& schedule, Algorithm algorithm, Blocks send, Blocks receive);
-  Task reduce(Schedule& schedule, Algorithm algorithm, const Operands& data, Rank root);
+  Coroutine barrier(Schedule& schedule);
+  Coroutine broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff);
+  Coroutine allgather(Schedule& schedule, Blocks all);
+  Coroutine alltoall(Schedule& schedule, Algorithm algorithm, Blocks send, Blocks receive);
+  Coroutine reduce(Schedule& schedule, Algorithm algorithm, const Operands& data, Rank root);
   // Algorithm::lean if the data should go as messages instead.
   Algorithm algorithm_for_alltoall(std::size_t block_bytes) const;
   Algorithm algorithm_for(const Reduction& reduction, std::size_t bytes) const;
@@ -44,6 +44,7 @@ class Board {
   void barrier_now();
   bool broadcast_now(const Buffer& data, Rank root);
   bool reduce_now(const Reduction& reduction, const Operands& data, Rank root);
+  bool scan_now(const Reduction& reduction, const Operands& data, bool exclusive);
 
  private:
   using Step = std::uint64_t;
@@ -130,18 +131,18 @@ class Board {
   }
 
   template <class Write, class Read>
-  Task exchange(Schedule& schedule, std::size_t call_bytes, std::size_t bytes, std::size_t piece_bytes,
-                const Write& write, const Read& read);
+  Coroutine exchange(Schedule& schedule, std::size_t call_bytes, std::size_t bytes, std::size_t piece_bytes,
+                     const Write& write, const Read& read);
   template <class Write, class Read>
-  Task exchange_pieces(Schedule& schedule, std::size_t call_bytes, std::size_t bytes, std::size_t piece_bytes,
-                       Write write, Read read);
+  Coroutine exchange_pieces(Schedule& schedule, std::size_t call_bytes, std::size_t bytes,
+                            std::size_t piece_bytes, Write write, Read read);
   template <class Fill, class Answer, class Collect>
-  Task round_trips(Schedule& schedule, std::size_t call_bytes, std::size_t pieces, bool collects, Fill fill,
-                   Answer answer, Collect collect);
-  Task alltoall_by_round_trips(Schedule& schedule, const Blocks& send, const Blocks& receive);
+  Coroutine round_trips(Schedule& schedule, std::size_t call_bytes, std::size_t pieces, bool collects,
+                        Fill fill, Answer answer, Collect collect);
+  Coroutine alltoall_by_round_trips(Schedule& schedule, const Blocks& send, const Blocks& receive);
   bool reduce_in_one_step(const Reduction& reduction, const Operands& data, Rank root);
-  Task contribute(Schedule& schedule, Operands data);
-  Task reduce_in_slices(Schedule& schedule, const Operands& data, Rank root);
+  Coroutine contribute(Schedule& schedule, Operands data);
+  Coroutine reduce_in_slices(Schedule& schedule, const Operands& data, Rank root);
   template <class Operand, class Then>
   void evaluate(const Reduction& reduction, const Operand& operand, std::byte* out, std::size_t bytes,
                 const Then& then);
@@ -211,7 +212,7 @@ class Board::Arrivals final : public Awaited {
     while (!have_come()) board_.await_slowly(*next_, step_);
     return true;
   }
-  void await_suspend(std::coroutine_handle<> task) { schedule_->suspend(*this, task, true); }
+  void await_suspend(std::coroutine_handle<> waiter) { schedule_->suspend(*this, waiter, true); }
   void await_resume() const { board_.team_.require_working(); }
 
  private:
@@ -264,8 +265,8 @@ inline bool Board::meet_now(Schedule* schedule, Step step, std::size_t call_byte
 // Every member posts `bytes` in pieces with write(step, offset, size), and reads the others' with
 // read(step, offset, size).
 template <class Write, class Read>
-Task Board::exchange(Schedule& schedule, std::size_t call_bytes, std::size_t bytes, std::size_t piece_bytes,
-                     const Write& write, const Read& read) {
+Coroutine Board::exchange(Schedule& schedule, std::size_t call_bytes, std::size_t bytes,
+                          std::size_t piece_bytes, const Write& write, const Read& read) {
   if (bytes > piece_bytes || !schedule.blocking() || !schedule.has_turn())
     return exchange_pieces(schedule, call_bytes, bytes, piece_bytes, write, read);
   poll_now_and_then();
@@ -281,8 +282,8 @@ Task Board::exchange(Schedule& schedule, std::size_t call_bytes, std::size_t byt
 
 // It writes one piece ahead of reading.
 template <class Write, class Read>
-Task Board::exchange_pieces(Schedule& schedule, std::size_t call_bytes, std::size_t bytes,
-                            std::size_t piece_bytes, Write write, Read read) {
+Coroutine Board::exchange_pieces(Schedule& schedule, std::size_t call_bytes, std::size_t bytes,
+                                 std::size_t piece_bytes, Write write, Read read) {
   co_await schedule.turn();
   const std::size_t pieces = bytes <= piece_bytes ? 1 : (bytes + piece_bytes - 1) / piece_bytes;
   const CallSteps steps(*this, pieces);
@@ -309,8 +310,8 @@ Task Board::exchange_pieces(Schedule& schedule, std::size_t call_bytes, std::siz
 // makes one trip each way and carries data on both, where otherwise it would have to be taken back empty. All
 // three are called with (step, piece).
 template <class Fill, class Answer, class Collect>
-Task Board::round_trips(Schedule& schedule, std::size_t call_bytes, std::size_t pieces, bool collects,
-                        Fill fill, Answer answer, Collect collect) {
+Coroutine Board::round_trips(Schedule& schedule, std::size_t call_bytes, std::size_t pieces, bool collects,
+                             Fill fill, Answer answer, Collect collect) {
   co_await schedule.turn();
   const CallSteps steps(*this, 2 * pieces);
   for (std::size_t piece = 0; piece <= pieces; ++piece) {

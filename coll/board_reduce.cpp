@@ -52,9 +52,18 @@ bool Board::reduce_now(const Reduction& reduction, const Operands& data, Rank ro
   if (data.bytes > chunk_bytes || algorithm_for(reduction, data.bytes) != Algorithm::board) return false;
   poll_now_and_then();
   const CallSteps steps(*this, 1);
-  claim_now(steps.first);
-  if (members_.rank != root) copy_bytes(slot(steps.first, members_.rank, data.bytes), data.in, data.bytes);
-  post(steps.first, data.bytes);
+  // Nobody reads a root's head, except a member whose size has led it to another algorithm.
+  bool posts = members_.rank != root;
+  for_each_other([&](Rank member) {
+    if (posts) return;
+    await(head(steps.first, member).step, steps.first);
+    posts = head(steps.first, member).call_bytes != data.bytes;
+  });
+  if (posts) {
+    claim_now(steps.first);
+    copy_bytes(slot(steps.first, members_.rank, data.bytes), data.in, data.bytes);
+    post(steps.first, data.bytes);
+  }
   if (root != everyone && root != members_.rank) return true;
   meet_now(nullptr, steps.first, data.bytes);
   wake_sleepers();
@@ -65,8 +74,38 @@ bool Board::reduce_now(const Reduction& reduction, const Operands& data, Rank ro
   return true;
 }
 
+// A member waits only for those below it.
+bool Board::scan_now(const Reduction& reduction, const Operands& data, bool exclusive) {
+  if (data.bytes > chunk_bytes || algorithm_for(reduction, data.bytes) != Algorithm::board) return false;
+  poll_now_and_then();
+  const CallSteps steps(*this, 1);
+  if (members_.rank + 1 < members_.size) {
+    claim_now(steps.first);
+    copy_bytes(slot(steps.first, members_.rank, data.bytes), data.in, data.bytes);
+    post(steps.first, data.bytes);
+    wake_sleepers();
+    for (Rank reader = members_.rank + 1; engine_.profile() && reader < members_.size; ++reader)
+      add_to_profile(data.bytes, reader);
+  }
+  for (Rank member = 0; member < members_.rank; ++member) {
+    const Head& lower = head(steps.first, member);
+    await(lower.step, steps.first);
+    if (lower.call_bytes != data.bytes) report_size(nullptr, member, lower.call_bytes, data.bytes);
+  }
+  const int count = members_.rank + (exclusive ? 0 : 1);
+  if (count == 0) return true;
+  if (spare_.size() < data.bytes * tree_.spare_count()) spare_.resize(data.bytes * tree_.spare_count());
+  const auto operand = [&](Rank member) {
+    return member == members_.rank ? data.in : slot(steps.first, member, data.bytes);
+  };
+  const std::byte* result =
+      evaluate_prefix(reduction, operand, 0, count, data.out, data.bytes, spare_.data());
+  if (result != data.out) copy_bytes(data.out, result, data.bytes);
+  return true;
+}
+
 // With Algorithm::board, each member that wants the result reads (n - 1) S.
-Task Board::reduce(Schedule& schedule, Algorithm algorithm, const Operands& data, Rank root) {
+Coroutine Board::reduce(Schedule& schedule, Algorithm algorithm, const Operands& data, Rank root) {
   add_to_profile(data.bytes, root);
   if (algorithm == Algorithm::round_trips) return reduce_in_slices(schedule, data, root);
   if (root != everyone && root != members_.rank) return contribute(schedule, data);
@@ -85,7 +124,7 @@ Task Board::reduce(Schedule& schedule, Algorithm algorithm, const Operands& data
 }
 
 // The part of a member that wants no result, and so waits for no other's data.
-Task Board::contribute(Schedule& schedule, Operands data) {
+Coroutine Board::contribute(Schedule& schedule, Operands data) {
   co_await schedule.turn();
   const std::size_t piece_bytes = whole_units(chunk_bytes, schedule.reduction());
   CallSteps steps(*this, data.bytes <= piece_bytes ? 1 : (data.bytes + piece_bytes - 1) / piece_bytes);
@@ -103,7 +142,7 @@ Task Board::contribute(Schedule& schedule, Operands data) {
 
 // A reduce-scatter and an allgather of every piece: each member reduces one slice, and answers with the
 // result. It reads less than 2S.
-Task Board::reduce_in_slices(Schedule& schedule, const Operands& data, Rank root) {
+Coroutine Board::reduce_in_slices(Schedule& schedule, const Operands& data, Rank root) {
   const Reduction* reduction = &schedule.reduction();
   const std::size_t slice_bytes = whole_units(cell_bytes_, *reduction);
   const std::size_t piece_bytes = slice_bytes * members_.size;

@@ -50,7 +50,7 @@ std::vector<int> Boards::tier_widths(std::span<const Locality> members) {
 }
 
 // The node's first member makes the pages, and all vote on them.
-Task Boards::open(Schedule& schedule, std::unique_ptr<Boards>& boards) {
+Coroutine Boards::open(Schedule& schedule, std::unique_ptr<Boards>& boards) {
   Team& team = schedule.team();
   BoardStock& stock = team.collectives().board_stock;
   const Members node = team.hierarchy().node();
@@ -128,7 +128,7 @@ Boards::~Boards() {
   }
 }
 
-Task Boards::barrier(Schedule& schedule) const {
+Coroutine Boards::barrier(Schedule& schedule) const {
   for (const Tier& tier : tiers_) co_await of(tier.members).barrier(schedule);
   for (auto tier = tiers_.rbegin(); tier != tiers_.rend(); ++tier) {
     if (!is_top(*tier)) co_await of(tier->members).broadcast(schedule, {}, 0, nullptr);
@@ -136,7 +136,7 @@ Task Boards::barrier(Schedule& schedule) const {
 }
 
 // The data climbs from the root's group to the top, and comes down into the others.
-Task Boards::broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff) const {
+Coroutine Boards::broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff) const {
   const auto has_root = [&](const Tier& tier) { return tier.first <= root && root < tier.end; };
   for (const Tier& tier : tiers_) {
     if (!has_root(tier)) continue;
@@ -150,7 +150,7 @@ Task Boards::broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutof
 }
 
 // The result arises at the node's first member, who hands it to any other root.
-Task Boards::reduce(Schedule& schedule, Operands data, Rank root) const {
+Coroutine Boards::reduce(Schedule& schedule, Operands data, Rank root) const {
   const std::size_t segment_bytes = round_up(tier_segment_bytes, schedule.reduction().unit_bytes());
   const bool has_out = root == everyone || root == node_.rank;
   std::byte* spare = has_out ? nullptr : schedule.scratch(std::min(segment_bytes, data.bytes));

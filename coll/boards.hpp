@@ -18,7 +18,7 @@ class Boards {
   static constexpr int widest_group = 8;
 
   // Collective over the team's node. It leaves `boards` null, on all members, unless all can have them.
-  static Task open(Schedule& schedule, std::unique_ptr<Boards>& boards);
+  static Coroutine open(Schedule& schedule, std::unique_ptr<Boards>& boards);
   // For each tier, how many places of the ReductionTree one of its groups covers.
   static std::vector<int> tier_widths(std::span<const Locality> members);
 
@@ -33,9 +33,9 @@ class Boards {
   }
 
   // Among all the members. One of them works on at most log n boards.
-  Task barrier(Schedule& schedule) const;
-  Task broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff) const;
-  Task reduce(Schedule& schedule, Operands data, Rank root) const;
+  Coroutine barrier(Schedule& schedule) const;
+  Coroutine broadcast(Schedule& schedule, Buffer data, Rank root, Cutoff* cutoff) const;
+  Coroutine reduce(Schedule& schedule, Operands data, Rank root) const;
 
  private:
   // This member's group in one tier.

@@ -7,7 +7,7 @@ namespace weft::coll {
 namespace {
 
 // Hensgen, Finkel and Manber's: log n rounds of one empty message.
-Task dissemination_barrier(Schedule& schedule, Members members) {
+Coroutine dissemination_barrier(Schedule& schedule, Members members) {
   for (int distance = 1; distance < members.size; distance *= 2) {
     schedule.send(members.peer_at(distance), {});
     schedule.receive(members.peer_at(-distance), {});
@@ -16,7 +16,7 @@ Task dissemination_barrier(Schedule& schedule, Members members) {
 }
 
 // One that does not block lets the next call have the boards while the leaders are at work.
-Task barrier_by_node(Schedule& schedule) {
+Coroutine barrier_by_node(Schedule& schedule) {
   const Stages stages = schedule.team().hierarchy().stages(0);
   co_await barrier(schedule, stages.node);
   if (!schedule.blocking()) schedule.leave_boards();
@@ -29,7 +29,7 @@ Task barrier_by_node(Schedule& schedule) {
 //
 // The root's size alone picks the algorithm, so that a rank with the wrong one gets an error and no hang.
 // Where the data does not simply come down the tree, an empty message and then that size come instead.
-Task binomial_broadcast(Schedule& schedule, Members members, Buffer data, Rank root, Cutoff* cutoff) {
+Coroutine binomial_broadcast(Schedule& schedule, Members members, Buffer data, Rank root, Cutoff* cutoff) {
   const BinomialTree tree(members, root);
   const Peer parent = members.peer_at(-tree.to_parent);
   std::size_t bytes = data.size;
@@ -70,6 +70,7 @@ class HeapTree {
       : members_(members), root_(root), mirrored_(mirrored), index_(mirror(members.shifted(-root))) {}
 
   std::size_t depth() const { return std::bit_width(static_cast<unsigned>(index_)); }
+  Peer top() const { return peer(1); }
   Peer parent() const { return peer(index_ / 2); }
   void send_to_children(Schedule& schedule, const Buffer& data) const {
     for (int child = std::max(2 * index_, 1); child <= 2 * index_ + 1 && child < members_.size; ++child)
@@ -89,7 +90,10 @@ class HeapTree {
 // For long data, after Sanders, Speck and Traeff: the segments take the two trees in turn, so no leader sends
 // or receives more than S, in 2 log n steps plus the segments. A segment reaches a leader two steps after its
 // parent; to wait for it sooner would hold up the other tree. Each goes on into the node as it comes.
-Task two_tree_broadcast(Schedule& schedule, Stages stages, Buffer data, std::size_t bytes) {
+//
+// The tops answer each segment, which paces the root. Otherwise one tree would take more than half of its
+// link, and the other could never catch up.
+Coroutine two_tree_broadcast(Schedule& schedule, Stages stages, Buffer data, std::size_t bytes) {
   const bool is_root = stages.leads() && stages.leaders.rank == stages.leaders_root;
   const bool staged = data.layout || data.size != bytes;
   std::byte* whole = staged ? schedule.scratch(bytes) : data.base;
@@ -105,13 +109,15 @@ Task two_tree_broadcast(Schedule& schedule, Stages stages, Buffer data, std::siz
     arrivals[index] = schedule.set_aside();
   }
   const std::size_t latest = 2 * std::max(trees[0].depth(), trees[1].depth());
-  BatchesInFlight sends;
-  for (std::size_t step = 0; step < latest + count + BatchesInFlight::depth; ++step) {
+  BatchesInFlight<8> sends;
+  for (std::size_t step = 0; step < latest + count + decltype(sends)::depth; ++step) {
     const HeapTree& tree = trees[step % 2];
     const std::size_t due = step - 2 * tree.depth();
     if (stages.leads() && due < count) {
       co_await schedule.wait(arrivals[due]);
+      if (tree.depth() == 1) schedule.send(tree.parent(), {});
       tree.send_to_children(schedule, segment(due));
+      if (is_root) schedule.receive(tree.top(), {});
     }
     co_await sends.advance(schedule);
     if (step - latest < count)
@@ -120,7 +126,8 @@ Task two_tree_broadcast(Schedule& schedule, Stages stages, Buffer data, std::siz
   if (staged && !is_root) data.write(0, {whole, std::min(bytes, data.size)});
 }
 
-Task broadcast_in_stages(Schedule& schedule, Stages stages, Buffer data, std::size_t longest_short_bytes) {
+Coroutine broadcast_in_stages(Schedule& schedule, Stages stages, Buffer data,
+                              std::size_t longest_short_bytes) {
   Cutoff cutoff{longest_short_bytes};
   if (stages.leads())
     co_await binomial_broadcast(schedule, stages.leaders, data, stages.leaders_root, &cutoff);
@@ -132,14 +139,14 @@ Task broadcast_in_stages(Schedule& schedule, Stages stages, Buffer data, std::si
 
 }  // namespace
 
-Task barrier(Schedule& schedule, const Members& members) {
+Coroutine barrier(Schedule& schedule, const Members& members) {
   if (members.spread == Spread::several_nodes) return barrier_by_node(schedule);
   const Boards* boards = schedule.boards(members);
   if (!boards) return dissemination_barrier(schedule, members);
   return boards->goes_by_tiers(members) ? boards->barrier(schedule) : boards->of(members).barrier(schedule);
 }
 
-Task broadcast(Schedule& schedule, const Members& members, Buffer data, Rank root, Cutoff* cutoff) {
+Coroutine broadcast(Schedule& schedule, const Members& members, Buffer data, Rank root, Cutoff* cutoff) {
   if (members.size == 1) return {};
   if (members.rank == root) {
     data = schedule.unless_spoilt(data);
@@ -159,7 +166,7 @@ Task broadcast(Schedule& schedule, const Members& members, Buffer data, Rank roo
   return broadcast_by_messages(schedule, members, data, root);
 }
 
-Task broadcast_by_messages(Schedule& schedule, const Members& members, const Buffer& data, Rank root) {
+Coroutine broadcast_by_messages(Schedule& schedule, const Members& members, const Buffer& data, Rank root) {
   const Question question = members.spread == Spread::flat ? Question::wire_broadcast : Question::broadcast;
   const std::size_t limit =
       members.size == 2 ? any_bytes : schedule.team().collectives().rules.lean_beyond(question, members.size);

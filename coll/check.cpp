@@ -117,7 +117,7 @@ void compare_fingerprints(const Team& team, const Members& all, const Fingerprin
 
 }  // namespace
 
-Task compare_calls(Schedule& schedule) {
+Coroutine compare_calls(Schedule& schedule) {
   const Team& team = schedule.team();
   const Ref<const Group> group = team.remote() ? both_groups(team) : &team.group();
   const Members all{group.get(), group->rank_of(team.transport().self()), group->size(), Spread::flat};

@@ -6,7 +6,7 @@
 
 #include "coll/board_stock.hpp"
 #include "coll/choice.hpp"
-#include "coll/task.hpp"
+#include "coll/coroutine.hpp"
 #include "coll/workspace.hpp"
 #include "pml/pml.hpp"
 

@@ -6,7 +6,7 @@ namespace weft::coll {
 namespace {
 
 // For short blocks: log n rounds, in which each subtree's blocks travel together.
-Task binomial_gather(Schedule& schedule, Members members, Buffer mine, Blocks all, Rank root) {
+Coroutine binomial_gather(Schedule& schedule, Members members, Buffer mine, Blocks all, Rank root) {
   const BinomialTree tree(members, root);
   const std::size_t bytes = tree.place == 0 ? all.first.size : mine.size;
   std::byte* blocks = schedule.scratch(tree.width * bytes);
@@ -25,7 +25,7 @@ Task binomial_gather(Schedule& schedule, Members members, Buffer mine, Blocks al
   }
 }
 
-Task binomial_scatter(Schedule& schedule, Members members, Blocks all, Buffer mine, Rank root) {
+Coroutine binomial_scatter(Schedule& schedule, Members members, Blocks all, Buffer mine, Rank root) {
   const BinomialTree tree(members, root);
   const std::size_t bytes = tree.place == 0 ? all.first.size : mine.size;
   std::byte* blocks = schedule.scratch(tree.width * bytes);
@@ -44,7 +44,8 @@ Task binomial_scatter(Schedule& schedule, Members members, Blocks all, Buffer mi
 }
 
 // For long or irregular blocks: each travels once, in a message of its own.
-Task linear_gather(Schedule& schedule, const Members& members, Buffer mine, const Blocks& all, Rank root) {
+Coroutine linear_gather(Schedule& schedule, const Members& members, Buffer mine, const Blocks& all,
+                        Rank root) {
   if (members.rank == root) {
     if (lies_on_anothers_block(mine, members, all))
       schedule.copy(std::exchange(mine, all[root]), all[root], Fit::at_most);
@@ -57,13 +58,13 @@ Task linear_gather(Schedule& schedule, const Members& members, Buffer mine, cons
   return conclude(schedule);
 }
 
-Task copy_once_sent(Schedule& schedule, Buffer from, Buffer to) {
+Coroutine copy_once_sent(Schedule& schedule, Buffer from, Buffer to) {
   co_await schedule.wait();
   schedule.copy(from, to, Fit::at_most);
 }
 
-Task linear_scatter(Schedule& schedule, const Members& members, const Blocks& all, const Buffer& mine,
-                    Rank root) {
+Coroutine linear_scatter(Schedule& schedule, const Members& members, const Blocks& all, const Buffer& mine,
+                         Rank root) {
   if (members.rank == root) {
     for (int distance = 1; distance < members.size; ++distance)
       schedule.send(members.peer_at(distance), all[members.shifted(distance)]);
@@ -89,15 +90,15 @@ bool lies_on_anothers_block(const Buffer& mine, const Members& members, const Bl
   return false;
 }
 
-Task gather(Schedule& schedule, const Members& members, const Buffer& mine, const Blocks& all, Rank root,
-            bool irregular) {
+Coroutine gather(Schedule& schedule, const Members& members, const Buffer& mine, const Blocks& all, Rank root,
+                 bool irregular) {
   if (!irregular && suits_tree(schedule, members, members.rank == root ? all.first.size : mine.size))
     return binomial_gather(schedule, members, mine, all, root);
   return linear_gather(schedule, members, mine, all, root);
 }
 
-Task scatter(Schedule& schedule, const Members& members, const Blocks& all, const Buffer& mine, Rank root,
-             bool irregular) {
+Coroutine scatter(Schedule& schedule, const Members& members, const Blocks& all, const Buffer& mine,
+                  Rank root, bool irregular) {
   if (!irregular && suits_tree(schedule, members, members.rank == root ? all.first.size : mine.size))
     return binomial_scatter(schedule, members, all, mine, root);
   return linear_scatter(schedule, members, all, mine, root);

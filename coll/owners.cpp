@@ -43,13 +43,13 @@ class OwnerPipeline {
     first_owner_ = first;
     owner_count_ = count;
   }
-  Task run();
+  Coroutine run();
 
  protected:
   // The operands of a segment that this rank owns lie in rows, one for each leader.
   virtual void combine_and_send(std::byte* rows, Range segment) = 0;
   // On every rank, once what it wanted of a segment has come.
-  virtual Task spread(Range /*segment*/) { return {}; }
+  virtual Coroutine spread(Range /*segment*/) { return {}; }
 
   // The result is in the last row.
   Buffer combine(std::byte* rows, std::size_t bytes) const;
@@ -93,7 +93,7 @@ class OwnerPipeline {
 };
 
 // Every rank goes through the same rounds, and waits only for what was posted in earlier ones.
-Task OwnerPipeline::run() {
+Coroutine OwnerPipeline::run() {
   const bool leads = own_.rank == 0;
   rounds_ = segment_count(data_.bytes / owner_count_);
   segment_bytes_ = segment(first_owner_, 0).size();
@@ -176,7 +176,7 @@ class AllreducePipeline final : public OwnerPipeline {
     const Buffer result = combine(rows, segment.size());
     for_each_leader([&](Rank leader) { schedule_.relay(leaders_.peer(leader), result); });
   }
-  Task spread(Range segment) override { return broadcast(schedule_, own_, segment.in(out_), 0); }
+  Coroutine spread(Range segment) override { return broadcast(schedule_, own_, segment.in(out_), 0); }
 
   std::byte* out_;
 };
@@ -233,7 +233,7 @@ class ScanPipeline final : public OwnerPipeline {
     });
   }
 
-  Task spread(Range segment) override {
+  Coroutine spread(Range segment) override {
     if (!by_node_ && leaders_.rank != 0) co_return;
     const bool has_own_result = !exclusive_ || own_.rank != 0;
     if (!has_own_result && leaders_.rank == 0 && own_.size == 1) co_return;
@@ -256,7 +256,7 @@ class ScanPipeline final : public OwnerPipeline {
 }  // namespace
 
 // The root of a reduce owns nothing, so that its link brings in only the result.
-Task reduce_at_owners(Schedule& schedule, Operands data, Rank root) {
+Coroutine reduce_at_owners(Schedule& schedule, Operands data, Rank root) {
   Hierarchy& hierarchy = schedule.team().hierarchy();
   const Subtrees subtrees =
       combines_by_node(schedule) ? hierarchy.nodes_as_subtrees() : hierarchy.subtrees_of_ranks();
@@ -275,7 +275,7 @@ Task reduce_at_owners(Schedule& schedule, Operands data, Rank root) {
 }
 
 // Where it combines `by_ranks` alone, a node may hold several subtrees of that order, and must send each.
-Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out, bool by_ranks) {
+Coroutine reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out, bool by_ranks) {
   Hierarchy& hierarchy = schedule.team().hierarchy();
   const Members all = hierarchy.all();
   const Subtrees subtrees = (by_ranks ? ignores_order(schedule.reduction()) : combines_by_node(schedule))
@@ -296,7 +296,7 @@ Task reduce_scatter_at_owners(Schedule& schedule, Blocks in, std::byte* out, boo
 }
 
 // Each rank's result has an order of its own. So where the order shows, every rank's operand must travel.
-Task scan_at_owners(Schedule& schedule, Operands data, bool exclusive) {
+Coroutine scan_at_owners(Schedule& schedule, Operands data, bool exclusive) {
   Hierarchy& hierarchy = schedule.team().hierarchy();
   const Members all = hierarchy.all();
   const bool by_node =

@@ -4,7 +4,7 @@
 namespace weft::coll {
 namespace {
 
-Task reduce_packed(Schedule& schedule, const Members& all, std::byte* out) {
+Coroutine reduce_packed(Schedule& schedule, const Members& all, std::byte* out) {
   const Call& call = schedule.call();
   if (call.operation == Operation::reduce_scatter) return reduce_scatter(schedule, all, call.send, out);
   const Operands data{schedule.packed(call.send.first), out, call.send.first.size};
@@ -13,13 +13,13 @@ Task reduce_packed(Schedule& schedule, const Members& all, std::byte* out) {
   return reduce(schedule, all, data, call.operation == Operation::reduce ? call.root : everyone);
 }
 
-Task reduce_and_unpack(Schedule& schedule, const Members& all, Buffer result) {
+Coroutine reduce_and_unpack(Schedule& schedule, const Members& all, Buffer result) {
   std::byte* out = schedule.scratch(result.size);
   co_await reduce_packed(schedule, all, out);
   result.write(0, {out, result.size});
 }
 
-Task perform_reduction(Schedule& schedule, const Members& all) {
+Coroutine perform_reduction(Schedule& schedule, const Members& all) {
   const Call& call = schedule.call();
   const bool gets_result = call.operation == Operation::reduce   ? all.rank == call.root
                            : call.operation == Operation::exscan ? all.rank != 0
@@ -28,7 +28,7 @@ Task perform_reduction(Schedule& schedule, const Members& all) {
   return result.layout ? reduce_and_unpack(schedule, all, result) : reduce_packed(schedule, all, result.base);
 }
 
-Task dispatch(Schedule& schedule) {
+Coroutine dispatch(Schedule& schedule) {
   const Call& call = schedule.call();
   if (schedule.team().remote() && !call.own_group) return perform_in_two_groups(schedule);
   const Members& all = schedule.team().hierarchy().all();
@@ -48,7 +48,7 @@ Task dispatch(Schedule& schedule) {
 }
 
 // Whether there are boards is settled only once the calls before have had their turn.
-Task open_and_dispatch(Schedule& schedule) {
+Coroutine open_and_dispatch(Schedule& schedule) {
   if (schedule.uses_boards()) {
     co_await schedule.turn();
     if (schedule.opens_boards()) co_await schedule.team().open_boards(schedule);
@@ -57,28 +57,26 @@ Task open_and_dispatch(Schedule& schedule) {
 }
 
 // Calls that differ have not happened, so they must not count toward the boards.
-Task compare_and_dispatch(Schedule& schedule) {
+Coroutine compare_and_dispatch(Schedule& schedule) {
   co_await compare_calls(schedule);
   if (schedule.blocking()) schedule.join_boards();
   co_await open_and_dispatch(schedule);
 }
 
-Task await_posted(Schedule& schedule) { co_await schedule.wait(); }
+Coroutine await_posted(Schedule& schedule) { co_await schedule.wait(); }
 
 }  // namespace
 
-Task perform(Schedule& schedule) {
+Coroutine perform(Schedule& schedule) {
   schedule.team().require_working();
   if (schedule.checking()) return compare_and_dispatch(schedule);
   schedule.join_boards();
   return schedule.team().opening_boards() ? open_and_dispatch(schedule) : dispatch(schedule);
 }
 
-Task conclude(Schedule& schedule) {
+Coroutine conclude(Schedule& schedule) {
   if (!schedule.blocking() && schedule.has_pending()) return await_posted(schedule);
-  Schedule::Wait wait = schedule.wait();
-  wait.await_ready();
-  wait.await_resume();
+  block_on(schedule.wait());
   return {};
 }
 

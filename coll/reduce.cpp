@@ -50,7 +50,7 @@ Rank holder_of(const ReductionTree& tree, int place, int width, Rank root) {
 }
 
 // For short data: log n rounds of S up the tree.
-Task binomial_reduce(Schedule& schedule, Members members, Operands data, Rank root) {
+Coroutine binomial_reduce(Schedule& schedule, Members members, Operands data, Rank root) {
   const ReductionTree tree(members.size);
   const int place = tree.place_of(members.rank);
   PartialResult partial(schedule, data, members.rank == root ? data.out : nullptr);
@@ -73,7 +73,7 @@ Task binomial_reduce(Schedule& schedule, Members members, Operands data, Rank ro
 // For short data they exchange all of it, which is recursive doubling. For long data it is Rabenseifner's:
 // each keeps half of what it had, and afterwards the halves are put together again, so that a member sends
 // and receives about 2S and reduces S.
-Task butterfly_reduce(Schedule& schedule, Members members, Operands data, Rank root, bool halving) {
+Coroutine butterfly_reduce(Schedule& schedule, Members members, Operands data, Rank root, bool halving) {
   const ReductionTree tree(members.size);
   const int place = tree.place_of(members.rank);
   const auto partner = [&](int width) { return members.peer(holder_of(tree, place ^ width, 2, root)); };
@@ -129,7 +129,7 @@ Task butterfly_reduce(Schedule& schedule, Members members, Operands data, Rank r
 }
 
 // One that does not block lets the next call have the boards while the leaders are at work.
-Task reduce_by_node(Schedule& schedule, Operands data, Rank root) {
+Coroutine reduce_by_node(Schedule& schedule, Operands data, Rank root) {
   const Stages stages = schedule.team().hierarchy().stages(root == everyone ? 0 : root);
   if (stages.leads() && root != everyone && root != schedule.team().rank())
     data.out = schedule.scratch(data.bytes);
@@ -144,7 +144,7 @@ Task reduce_by_node(Schedule& schedule, Operands data, Rank root) {
 
 // Very long data goes a segment at a time, which stays in the cache from arriving to leaving again, and
 // bounds the scratch memory.
-Task reduce_in_segments(Schedule& schedule, Members members, Operands data, Rank root) {
+Coroutine reduce_in_segments(Schedule& schedule, Members members, Operands data, Rank root) {
   const std::size_t segment_bytes =
       round_up(512 * KiB * std::min(members.size, 16), schedule.reduction().unit_bytes());
   const bool has_out = root == everyone || root == members.rank;
@@ -158,7 +158,7 @@ Task reduce_in_segments(Schedule& schedule, Members members, Operands data, Rank
 }
 
 // For short data: an allreduce, of which each member keeps its part.
-Task reduce_all_and_keep_part(Schedule& schedule, Members members, Blocks in, std::byte* out) {
+Coroutine reduce_all_and_keep_part(Schedule& schedule, Members members, Blocks in, std::byte* out) {
   const std::size_t bytes = total_bytes(in, members.size);
   std::byte* whole = concatenate(schedule, in, members.size);
   co_await reduce(schedule, members, {whole, whole, bytes}, everyone);
@@ -167,7 +167,7 @@ Task reduce_all_and_keep_part(Schedule& schedule, Members members, Blocks in, st
 
 // For long data: an all-to-all, after which each member reduces the parts that it got. Every byte travels
 // once.
-Task exchange_parts_and_reduce(Schedule& schedule, Members members, Blocks in, std::byte* out) {
+Coroutine exchange_parts_and_reduce(Schedule& schedule, Members members, Blocks in, std::byte* out) {
   const ReductionTree tree(members.size);
   const std::size_t bytes = in[members.rank].size;
   std::byte* parts = schedule.scratch((members.size + tree.spare_count()) * bytes);
@@ -180,7 +180,7 @@ Task exchange_parts_and_reduce(Schedule& schedule, Members members, Blocks in, s
 
 // Hillis and Steele's: log n rounds of S, each of which doubles the run of ranks that a member's result
 // covers. An exclusive scan is an inclusive one after every operand has moved up by one rank.
-Task doubling_scan(Schedule& schedule, Members members, Operands data, bool exclusive) {
+Coroutine doubling_scan(Schedule& schedule, Members members, Operands data, bool exclusive) {
   const Rank first = exclusive ? 1 : 0;
   const std::byte* value = data.in;
   std::byte* spare = nullptr;
@@ -224,7 +224,7 @@ bool combines_by_node(Schedule& schedule) {
   return schedule.reduction().commutative() || schedule.team().hierarchy().in_order();
 }
 
-Task reduce(Schedule& schedule, const Members& members, const Operands& data, Rank root) {
+Coroutine reduce(Schedule& schedule, const Members& members, const Operands& data, Rank root) {
   if (members.size == 1) {
     if (data.out != data.in) copy_bytes(data.out, data.in, data.bytes);
     return {};
@@ -245,7 +245,7 @@ Task reduce(Schedule& schedule, const Members& members, const Operands& data, Ra
   return binomial_reduce(schedule, members, data, root);
 }
 
-Task reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in, std::byte* out) {
+Coroutine reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in, std::byte* out) {
   const std::size_t bytes = total_bytes(in, members.size);
   const bool by_ranks = schedule.choose(Question::reduce_scatter, members, bytes) == Algorithm::lean;
   if (suits_owners(schedule, members, bytes)) return reduce_scatter_at_owners(schedule, in, out, by_ranks);
@@ -253,9 +253,14 @@ Task reduce_scatter(Schedule& schedule, const Members& members, const Blocks& in
   return exchange_parts_and_reduce(schedule, members, in, out);
 }
 
-Task scan(Schedule& schedule, const Members& members, const Operands& data, bool exclusive) {
+Coroutine scan(Schedule& schedule, const Members& members, const Operands& data, bool exclusive) {
   if (members.size > 2 && suits_owners(schedule, members, data.bytes))
     return scan_at_owners(schedule, data, exclusive);
+  if (const Boards* boards = schedule.boards(members);
+      boards && boards->is_compact() && schedule.blocking()) {
+    block_on(schedule.turn());
+    if (boards->of(members).scan_now(schedule.reduction(), data, exclusive)) return {};
+  }
   if (members.size == schedule.team().member_count()) schedule.leave_boards();
   return doubling_scan(schedule, members, data, exclusive);
 }

@@ -88,4 +88,20 @@ class ReductionTree {
   int paired_;  // how many ranks share a leaf
 };
 
+// A scan has another order: the last operands that make a power of two, after all before them. This returns
+// where the result is: at `out`, which may be the last operand, or at the only operand. It needs as much that
+// is spare as a tree over the same ranks.
+template <class Operand>
+const std::byte* evaluate_prefix(const Reduction& reduction, const Operand& operand, Rank first, int count,
+                                 std::byte* out, std::size_t bytes, std::byte* spare) {
+  if (count == 1) return operand(first);
+  const auto last = static_cast<int>(std::bit_floor(static_cast<unsigned>(count - 1)));
+  const std::byte* left =
+      evaluate_prefix(reduction, operand, first, count - last, spare, bytes, spare + bytes);
+  const std::byte* right =
+      evaluate_prefix(reduction, operand, first + count - last, last, out, bytes, spare + bytes);
+  reduction.apply(left, right, out, bytes);
+  return out;
+}
+
 }  // namespace weft::coll

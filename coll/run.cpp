@@ -15,7 +15,7 @@ void Run::start() {
   done_ = false;
   error_.reset();
   try {
-    task_ = perform(schedule_);
+    coroutine_ = perform(schedule_);
   } catch (const std::exception&) {
     schedule_.record_exception();
   }
@@ -23,14 +23,14 @@ void Run::start() {
 }
 
 bool Run::has_ended() {
-  if (!task_.await_ready()) return false;
+  if (!coroutine_.await_ready()) return false;
   try {
-    task_.await_resume();
+    coroutine_.await_resume();
   } catch (const std::exception&) {
     schedule_.record_exception();
   }
-  task_ = schedule_.has_pending() ? schedule_.cancel_pending() : Task();
-  return task_.await_ready();
+  coroutine_ = schedule_.has_pending() ? schedule_.cancel_pending() : Coroutine();
+  return coroutine_.await_ready();
 }
 
 void Run::resume() {
@@ -41,7 +41,7 @@ void Run::resume() {
 }
 
 void Run::finish() {
-  task_ = {};
+  coroutine_ = {};
   error_ = schedule_.finish();
   done_ = true;
   if (on_done) on_done(*this);

@@ -1,8 +1,8 @@
 // A collective that does not block. Everything here needs the engine held.
 #pragma once
 
+#include "coll/coroutine.hpp"
 #include "coll/schedule.hpp"
-#include "coll/task.hpp"
 
 namespace weft::coll {
 
@@ -45,7 +45,7 @@ class Run {
 
   Call call_;
   Schedule schedule_;
-  Task task_;
+  Coroutine coroutine_;
   const char* call_name_;
   Start start_;
   bool runs_user_code_;

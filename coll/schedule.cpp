@@ -120,14 +120,14 @@ class Schedule::Drained final : public Awaited {
 
   bool holds() override { return !schedule_.has_pending(); }
   bool await_ready() { return schedule_.holds_or_blocks(*this); }
-  void await_suspend(std::coroutine_handle<> task) { schedule_.suspend(*this, task, false); }
+  void await_suspend(std::coroutine_handle<> waiter) { schedule_.suspend(*this, waiter, false); }
   void await_resume() const {}
 
  private:
   Schedule& schedule_;
 };
 
-Task Schedule::cancel_pending() {
+Coroutine Schedule::cancel_pending() {
   for (const auto& posted : workspace_->used()) {
     if (!posted->transfer.done()) team_.collectives().pml().cancel(posted->transfer);
   }

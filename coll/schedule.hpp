@@ -4,8 +4,8 @@
 #include <array>
 
 #include "coll/choice.hpp"
+#include "coll/coroutine.hpp"
 #include "coll/members.hpp"
-#include "coll/task.hpp"
 #include "coll/team.hpp"
 #include "coll/workspace.hpp"
 
@@ -98,7 +98,7 @@ class Schedule {
 
   // Ends the transfers that an algorithm has left behind by throwing, since none may outlive the call.
   bool has_pending() const { return pending_ != 0; }
-  Task cancel_pending();
+  Coroutine cancel_pending();
   // Hands over the error, if there was one, and is then as new.
   std::optional<Error> finish();
 
@@ -141,7 +141,7 @@ class Schedule::Wait final : public Awaited {
     return !pending_ || schedule_.team_.broken();
   }
   bool await_ready();
-  void await_suspend(std::coroutine_handle<> task) { schedule_.suspend(*this, task, false); }
+  void await_suspend(std::coroutine_handle<> waiter) { schedule_.suspend(*this, waiter, false); }
   std::size_t await_resume() { return first_ ? collect() : 0; }
 
  private:
@@ -158,7 +158,7 @@ class Schedule::Turn final : public Awaited {
 
   bool holds() override { return schedule_.has_turn() || schedule_.team_.revoked_or_failed(); }
   bool await_ready() { return schedule_.has_turn() || schedule_.holds_or_blocks(*this); }
-  void await_suspend(std::coroutine_handle<> task) { schedule_.suspend(*this, task, false); }
+  void await_suspend(std::coroutine_handle<> waiter) { schedule_.suspend(*this, waiter, false); }
   void await_resume() const { schedule_.team_.require_working(); }
 
  private:
@@ -169,10 +169,18 @@ inline Schedule::Wait Schedule::wait(Batch batch) { return {*this, batch}; }
 inline Schedule::Wait Schedule::wait() { return wait(set_aside()); }
 inline Schedule::Turn Schedule::turn() { return Turn(*this); }
 
+// What co_await does where it cannot have to suspend, outside a coroutine.
+template <class Awaiter>
+void block_on(Awaiter awaiter) {
+  awaiter.await_ready();
+  awaiter.await_resume();
+}
+
 // Keeps a few batches in flight: each call sets one aside, and waits for the one `depth` calls before.
+template <std::size_t batch_count>
 class BatchesInFlight {
  public:
-  static constexpr std::size_t depth = 2;
+  static constexpr std::size_t depth = batch_count;
 
   [[nodiscard]] Schedule::Wait advance(Schedule& schedule) {
     return schedule.wait(std::exchange(batches_[count_++ % depth], schedule.set_aside()));

@@ -5,6 +5,20 @@
 #include "runtime/text.hpp"
 
 namespace weft::coll {
+namespace {
+
+// It does on the board what a schedule would, since other members may have to take that way.
+bool takes_short_cut(Board& board, const Call& call) {
+  const Buffer& send = call.send.first;
+  const Buffer& receive = call.receive.first;
+  if (send.layout || receive.layout) return false;
+  const Operands data{send.base, receive.base, send.size};
+  if (call.operation == Operation::reduce) return board.reduce_now(*call.reduction, data, call.root);
+  return (call.operation == Operation::scan || call.operation == Operation::exscan) &&
+         board.scan_now(*call.reduction, data, call.operation == Operation::exscan);
+}
+
+}  // namespace
 
 Team::Team(Collectives& collectives, Ref<const Group> group, Rank rank, ContextId context,
            Ref<const Group> remote)
@@ -18,12 +32,8 @@ Team::Team(Collectives& collectives, Ref<const Group> group, Rank rank, ContextI
 Team::~Team() = default;
 
 void Team::run(const Call& call) {
-  const Buffer& send = call.send.first;
-  const Buffer& receive = call.receive.first;
   ++calls_;
-  if (short_cut_ && call.operation == Operation::reduce && !send.layout && !receive.layout &&
-      short_cut_->reduce_now(*call.reduction, {send.base, receive.base, send.size}, call.root))
-    return;
+  if (short_cut_ && takes_short_cut(*short_cut_, call)) return;
   run_schedule(call);
 }
 
@@ -63,8 +73,7 @@ int Team::take_tag() {
 
 // A node that cannot have boards now tries again much later, when other teams may have given theirs up.
 bool Team::counts_toward_boards(Operation operation) {
-  if (boards_ || operation == Operation::reduce || operation == Operation::scan ||
-      operation == Operation::exscan || ++calls_without_boards_ != opening_call_ ||
+  if (boards_ || operation == Operation::reduce || ++calls_without_boards_ != opening_call_ ||
       hierarchy().node().size == 1)
     return false;
   opening_call_ *= 16;
@@ -72,7 +81,7 @@ bool Team::counts_toward_boards(Operation operation) {
   return true;
 }
 
-Task Team::open_boards(Schedule& schedule) {
+Coroutine Team::open_boards(Schedule& schedule) {
   if (!boards_) co_await Boards::open(schedule, boards_);
   --openings_;
   update_short_cut();

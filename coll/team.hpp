@@ -96,7 +96,7 @@ class Team {
   // Whether a call has been chosen to open them, and has yet to.
   bool opening_boards() const { return openings_ != 0; }
   // For that call, in its turn. It is collective over this rank's node.
-  Task open_boards(Schedule& schedule);
+  Coroutine open_boards(Schedule& schedule);
 
  private:
   friend class Schedule;

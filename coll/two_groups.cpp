@@ -6,7 +6,7 @@ namespace weft::coll {
 namespace {
 
 // The first members swap data, and each hands what it got to its own group.
-Task swap_and_broadcast(Schedule& schedule, Members own, Buffer given, Buffer taken) {
+Coroutine swap_and_broadcast(Schedule& schedule, Members own, Buffer given, Buffer taken) {
   if (own.rank == 0) {
     const Peer counterpart = schedule.team().remote()->peer(0);
     schedule.receive(counterpart, taken);
@@ -16,7 +16,7 @@ Task swap_and_broadcast(Schedule& schedule, Members own, Buffer given, Buffer ta
   co_await broadcast(schedule, own, taken, 0);
 }
 
-Task barrier_across(Schedule& schedule, Members own) {
+Coroutine barrier_across(Schedule& schedule, Members own) {
   std::byte* tokens = schedule.scratch(2);
   tokens[0] = std::byte{};
   co_await barrier(schedule, own);
@@ -24,7 +24,7 @@ Task barrier_across(Schedule& schedule, Members own) {
 }
 
 // `root` is as in a Call.
-Task broadcast_across(Schedule& schedule, Members own, Buffer data, Rank root) {
+Coroutine broadcast_across(Schedule& schedule, Members own, Buffer data, Rank root) {
   const Group& remote = *schedule.team().remote();
   if (root == root_here) schedule.send(remote.peer(0), data);
   if (root >= 0 && own.rank == 0) schedule.receive(remote.peer(root), data);
@@ -32,7 +32,7 @@ Task broadcast_across(Schedule& schedule, Members own, Buffer data, Rank root) {
   if (root >= 0) co_await broadcast(schedule, own, data, 0);
 }
 
-Task announce_across(Schedule& schedule, Members own, Buffer data) {
+Coroutine announce_across(Schedule& schedule, Members own, Buffer data) {
   const bool starts_here = own.peer(0) == schedule.team().member(0);
   if (!starts_here) {
     co_await broadcast_across(schedule, own, data, 0);
@@ -42,7 +42,7 @@ Task announce_across(Schedule& schedule, Members own, Buffer data) {
   }
 }
 
-Task reduce_across(Schedule& schedule, Members own) {
+Coroutine reduce_across(Schedule& schedule, Members own) {
   const Call& call = schedule.call();
   const Group& remote = *schedule.team().remote();
   if (call.operation == Operation::reduce && call.root < 0) {
@@ -78,7 +78,7 @@ Task reduce_across(Schedule& schedule, Members own) {
   }
 }
 
-Task move_blocks_across(Schedule& schedule, Members own) {
+Coroutine move_blocks_across(Schedule& schedule, Members own) {
   const Call& call = schedule.call();
   const Group& remote = *schedule.team().remote();
   if (call.operation == Operation::alltoall || call.operation == Operation::allgather) {
@@ -100,7 +100,7 @@ Task move_blocks_across(Schedule& schedule, Members own) {
 
 }  // namespace
 
-Task perform_in_two_groups(Schedule& schedule) {
+Coroutine perform_in_two_groups(Schedule& schedule) {
   const Call& call = schedule.call();
   const Members& own = schedule.team().hierarchy().all();
   switch (call.operation) {

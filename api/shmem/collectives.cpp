@@ -26,8 +26,8 @@ struct Members {
 spml::Team* active_team(Spml& spml, const ActiveSet& set) {
   const spml::Location sync = spml.memory().locate("pSync", set.sync, sizeof *set.sync);
   // Threads may run collectives on one set at once, and only their work arrays tell those apart.
-  const std::uint64_t lane = provided_threading == SHMEM_THREAD_MULTIPLE ? sync.position() : 0;
-  return spml.active_set(set.start, set.log_stride, set.size, lane);
+  const std::uint64_t sync_position = provided_threading == SHMEM_THREAD_MULTIPLE ? sync.position() : 0;
+  return spml.active_set(set.start, set.log_stride, set.size, sync_position);
 }
 
 // Runs `body(team)`. A PE outside an active set just returns.

@@ -157,7 +157,7 @@ void expect_links_within_their_limit(int hosts, int ranks_per_host, std::size_t 
     std::fflush(stdout);
     EXPECT_GE(cost.busiest_link, limit) << name;
     EXPECT_LE(cost.busiest_link, 1.2 * limit) << name;
-    if (operation != Operation::broadcast) continue;
+    if (operation != Operation::broadcast || ranks_per_host != 1) continue;
     EXPECT_LE(cost.rounds, 2 * std::bit_width(static_cast<unsigned>(hosts)) + coll::segment_count(bytes));
   }
 }

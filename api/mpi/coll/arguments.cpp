@@ -66,6 +66,7 @@ Blocks listed_blocks(const Side& side, const SideNames& names, int count, BlockL
     blocks[index] = item_bytes != 0 && items > 0 && items <= INT_MAX
                         ? Buffer::of(displaced(side.buffer, offset), items * item_bytes)
                         : listed_block(side, names, index, offset);
+    if (blocks[index].layout) list.has_layouts = true;
     if (side.back_to_back && __builtin_add_overflow(items_before, items, &items_before))
       fail(MPI_ERR_COUNT, "the sum of %s does not fit in an MPI_Count", names.counts);
   }
@@ -214,7 +215,7 @@ void CollectiveArguments::reduce_scatter(const void* sendbuf, void* recvbuf, Num
   set_scattered_reduction(sendbuf == recvbuf, op, type);
 }
 
-std::vector<Ref<const Datatype>> CollectiveArguments::layouts() const {
+std::vector<Ref<const Datatype>> CollectiveArguments::find_layouts() const {
   std::vector<Ref<const Datatype>> held;
   const auto hold = [&](const Buffer& buffer) {
     if (buffer.layout && (held.empty() || held.back().get() != buffer.layout))

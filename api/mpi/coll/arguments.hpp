@@ -44,10 +44,12 @@ class BlockList {
   }
   std::span<const Buffer> blocks() const { return blocks_; }
 
+  bool has_layouts = false;
+
  private:
   std::span<Buffer> blocks_;
   std::unique_ptr<Buffer[]> many_;
-  alignas(Buffer) std::byte few_[8 * sizeof(Buffer)];
+  alignas(Buffer) std::byte few_[6 * sizeof(Buffer)];
 };
 
 // Call one of the methods that are named after a collective. Then call() lasts as long as this does.
@@ -73,9 +75,15 @@ class CollectiveArguments {
 
   const coll::Call& call() const { return call_; }
   // References that keep the call's datatypes alive, whatever the program frees.
-  std::vector<Ref<const Datatype>> layouts() const;
+  std::vector<Ref<const Datatype>> layouts() const {
+    if (call_.send.first.layout || call_.receive.first.layout || send_list_.has_layouts ||
+        receive_list_.has_layouts)
+      return find_layouts();
+    return {};
+  }
 
  private:
+  std::vector<Ref<const Datatype>> find_layouts() const;
   bool is_in_place(const void* buffer) const { return buffer == MPI_IN_PLACE && !comm_.is_inter; }
   bool is_root() const { return call_.root == (comm_.is_inter ? coll::root_here : comm_.rank); }
   void set_root(coll::Operation operation, int root);

@@ -42,7 +42,7 @@ void add_collective_request(Comm& comm, MPI_Request* request, Describe describe,
 }  // namespace
 
 int run_collective(MPI_Comm comm, Describe describe, CallName call) {
-  const auto body = [&](Comm& found) {
+  const auto body = [&](Comm & found) __attribute__((always_inline)) {
     CollectiveArguments arguments(found);
     describe(arguments);
     const auto in_use = arguments.layouts();

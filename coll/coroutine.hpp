@@ -13,8 +13,8 @@ namespace weft::coll {
 class Run;
 
 // It starts at once. One that ends without suspending returns like a plain function, so the stack grows only
-// with the nesting, optimised or not. An empty Task stands for work that is already done.
-class [[nodiscard]] Task {
+// with the nesting, optimised or not. An empty Coroutine stands for work that is already done.
+class [[nodiscard]] Coroutine {
  public:
   struct promise_type {
     struct ResumeCaller : std::suspend_always {
@@ -23,7 +23,9 @@ class [[nodiscard]] Task {
       }
     };
 
-    Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
+    Coroutine get_return_object() {
+      return Coroutine(std::coroutine_handle<promise_type>::from_promise(*this));
+    }
     std::suspend_never initial_suspend() const noexcept { return {}; }
     ResumeCaller final_suspend() const noexcept { return {}; }
     void return_void() const {}
@@ -33,13 +35,13 @@ class [[nodiscard]] Task {
     std::exception_ptr thrown;
   };
 
-  Task() = default;
-  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
-  Task& operator=(Task other) noexcept {
+  Coroutine() = default;
+  Coroutine(Coroutine&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  Coroutine& operator=(Coroutine other) noexcept {
     std::swap(handle_, other.handle_);
     return *this;
   }
-  ~Task() {
+  ~Coroutine() {
     if (handle_) handle_.destroy();
   }
 
@@ -50,15 +52,15 @@ class [[nodiscard]] Task {
   }
 
  private:
-  explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
+  explicit Coroutine(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
 
   std::coroutine_handle<promise_type> handle_;
 };
 
-// What a Task is suspended for: messages, counters on a board, or its turn.
+// What a Coroutine is suspended for: messages, counters on a board, or its turn.
 class Awaited {
  public:
-  // Whether the task may go on, if only to give up.
+  // Whether it may go on, if only to give up.
   virtual bool holds() = 0;
   // Asks whoever makes it hold to wake this rank.
   virtual void before_sleep() {}
