@@ -7,8 +7,6 @@ namespace {
 
 // How many peers a pairwise exchange works with at once.
 constexpr int exchange_window = 32;
-// Between nodes it stops at this many bytes: long flows that share a link end unevenly, and leave it idle.
-constexpr std::size_t exchange_window_bytes = 256 * KiB;
 
 // A sparse pattern should make no connection for its empty blocks.
 bool is_skipped(const Schedule& schedule, const Buffer& block) {
@@ -64,26 +62,45 @@ Coroutine pairwise_swaps(Schedule& schedule, Members members, Blocks blocks) {
   }
 }
 
-// Every member starts with a different peer. Sends go first, since a peer may be waiting for them. It returns
-// the first step that it has left for later.
-int post_exchanges(Schedule& schedule, const Members& members, const Group& peers, const Blocks& send,
-                   const Blocks& receive, int first) {
+// For long blocks between nodes: a segment of every block in each round. Whole blocks would be flows that
+// share a link unevenly, and leave it idle toward their end.
+Coroutine pipelined_exchange(Schedule& schedule, Members members, Blocks send, Blocks receive) {
+  const std::size_t bytes = send.first.size;
+  if (send.first.layout) send = Buffer::of(concatenate(schedule, send, members.size), bytes);
+  const Blocks room =
+      receive.first.layout ? Buffer::of(schedule.scratch(members.size * bytes), bytes) : receive;
+  const std::size_t count = segment_count(bytes);
+  BatchesInFlight<2> rounds;
+  for (std::size_t round = 0; round < count + decltype(rounds)::depth; ++round) {
+    for (int distance = 1; round < count && distance < members.size; ++distance) {
+      const Range segment = Range{0, bytes}.slice(round, count);
+      schedule.send(members.peer_at(distance), segment.in(send[members.shifted(distance)].base));
+      schedule.receive(members.peer_at(-distance), segment.in(room[members.shifted(-distance)].base));
+    }
+    co_await rounds.advance(schedule);
+  }
+  for (Rank member = 0; member < members.size; ++member) {
+    const Buffer block = member == members.rank ? send[member] : room[member];
+    schedule.copy(Buffer{block.base, bytes, block.layout}, receive[member], Fit::any);
+  }
+}
+
+// Every member starts with a different peer. Sends go first, since a peer may be waiting for them.
+void post_exchanges(Schedule& schedule, const Members& members, const Group& peers, const Blocks& send,
+                    const Blocks& receive, int first) {
   const int steps = std::max(members.size, peers.size());
   const int begin = first == 0 && &peers == members.group ? 1 : first;
-  int end = begin;
-  for (std::size_t bytes = 0; end < std::min(steps, first + exchange_window) && bytes < exchange_window_bytes;
-       ++end) {
-    const Rank target = members.rank + end - (members.rank + end < steps ? 0 : steps);
-    if (target >= peers.size() || is_skipped(schedule, send[target])) continue;
-    schedule.send(peers.peer(target), send[target]);
-    if (members.spread != Spread::one_node) bytes += send[target].size;
+  const int end = std::min(steps, first + exchange_window);
+  for (int step = begin; step < end; ++step) {
+    const Rank target = members.rank + step - (members.rank + step < steps ? 0 : steps);
+    if (target < peers.size() && !is_skipped(schedule, send[target]))
+      schedule.send(peers.peer(target), send[target]);
   }
   for (int step = begin; step < end; ++step) {
     const Rank source = members.rank - step + (members.rank < step ? steps : 0);
     if (source < peers.size() && !is_skipped(schedule, receive[source]))
       schedule.receive(peers.peer(source), receive[source], Fit::at_most);
   }
-  return end;
 }
 
 Coroutine alltoall_by_size(Schedule& schedule, const Members& members, const Blocks& send,
@@ -99,8 +116,11 @@ Coroutine alltoall_by_size(Schedule& schedule, const Members& members, const Blo
       schedule.choose(Question::alltoall, members, send.first.size) == Algorithm::logarithmic)
     return bruck_alltoall(schedule, members, send, receive);
   if (in_place) return pairwise_swaps(schedule, members, receive);
+  if (regular && members.spread != Spread::one_node &&
+      schedule.choose(Question::wire_alltoall, members, send.first.size) == Algorithm::lean)
+    return pipelined_exchange(schedule, members, send, receive);
   const Buffer own = send[members.rank];
-  if (members.spread != Spread::one_node || members.size > exchange_window || own.size > short_message_bytes)
+  if (members.size > exchange_window || own.size > short_message_bytes)
     return pairwise_exchange(schedule, members, *members.group, send, receive);
   // A short own block is copied while the others are on their way.
   post_exchanges(schedule, members, *members.group, send, receive, 0);
@@ -113,8 +133,8 @@ Coroutine alltoall_by_size(Schedule& schedule, const Members& members, const Blo
 // For long or irregular blocks: each travels once.
 Coroutine pairwise_exchange(Schedule& schedule, Members members, const Group& peers, Blocks send,
                             Blocks receive) {
-  for (int first = 0; first < std::max(members.size, peers.size());) {
-    first = post_exchanges(schedule, members, peers, send, receive, first);
+  for (int first = 0; first < std::max(members.size, peers.size()); first += exchange_window) {
+    post_exchanges(schedule, members, peers, send, receive, first);
     co_await schedule.wait();
   }
   // Done last, so that no peer waits for it.

@@ -12,7 +12,7 @@
 namespace weft::coll {
 
 // Those that begin with `shared` arise among ranks that have a Board. Those with `wire` arise between nodes,
-// count those as the ranks, and ask whether to pipeline.
+// count those as the ranks except in an all-to-all, and ask whether to pipeline.
 enum class Question : std::uint8_t {
   broadcast,       // by the whole size
   gather,          // by the size of a block; also scatter
@@ -25,6 +25,7 @@ enum class Question : std::uint8_t {
   shared_alltoall,
   shared_reduce,
   wire_broadcast,  // by the whole size
+  wire_alltoall,   // by the size of a block
   wire_allgather,  // this and the next by a node's share of the whole size
   wire_reduce,     // also allreduce, reduce-scatter and scans
 };
@@ -78,6 +79,8 @@ inline constexpr Rule default_rules[] = {
 
     {Question::wire_broadcast, 2, 512 * KiB, Algorithm::logarithmic},
     {Question::wire_broadcast, any_ranks, 64 * KiB, Algorithm::logarithmic},
+    {Question::wire_alltoall, 2, any_bytes, Algorithm::logarithmic},
+    {Question::wire_alltoall, any_ranks, 128 * KiB, Algorithm::logarithmic},
     {Question::wire_allgather, any_ranks, 64 * KiB, Algorithm::logarithmic},
     {Question::wire_reduce, 2, 64 * KiB, Algorithm::logarithmic},
     {Question::wire_reduce, 16, 8 * KiB, Algorithm::logarithmic},

@@ -65,7 +65,7 @@ inline std::vector<coll::Rule> rules_answering(coll::Algorithm algorithm) {
   using enum coll::Question;
   std::vector<coll::Rule> rules;
   for (const coll::Question question : {broadcast, gather, allgather, alltoall, reduce, reduce_scatter,
-                                        wire_broadcast, wire_allgather, wire_reduce})
+                                        wire_broadcast, wire_alltoall, wire_allgather, wire_reduce})
     rules.push_back({question, coll::any_ranks, coll::any_bytes, algorithm});
   return rules;
 }
