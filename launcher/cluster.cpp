@@ -44,7 +44,7 @@ void Cluster::start_daemons() {
         (options_.launcher.empty() && allocated && (!here || std::getenv("SLURM_STEP_NUM_TASKS")))) {
       in_step[step_hosts.emplace_back(allocated ? *in_slurm : host.name)] = machine;
     } else if (here) {
-      daemons_.start_here(machine, body);
+      daemons_.start_here(machine, body ? run_local_daemon : nullptr);
     } else {
       branch.machines.push_back({machine, host.name, host.user});
     }

@@ -12,6 +12,10 @@ namespace weft::launcher {
 // The same, as the only one on its streams.
 [[noreturn]] void run_sole_daemon();
 
+// For mpirun's own host, where the relay has nothing to pass on. It only waits, and output takes one step
+// less.
+[[noreturn]] void run_local_daemon();
+
 // The daemon alone.
 [[noreturn]] void serve_ranks();
 

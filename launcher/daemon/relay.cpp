@@ -12,6 +12,25 @@
 namespace weft::launcher {
 namespace {
 
+void become_relay() {
+  prctl(PR_SET_NAME, "weft-relay");
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // Slurm may signal every process of a job, and ranks get these from the launcher.
+  sigset_t unheard;
+  sigemptyset(&unheard);
+  for (const int number : {SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGQUIT, SIGXFSZ}) sigaddset(&unheard, number);
+  sigprocmask(SIG_BLOCK, &unheard, nullptr);
+}
+
+void kill_orphans() {
+  constexpr int most_sweeps = 500;
+  for (int sweeps = 0; sweeps < most_sweeps && has_children(); ++sweeps) {
+    kill_children();
+    usleep(10'000);
+    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+  }
+}
+
 class Relay {
  public:
   explicit Relay(const std::string& address)
@@ -75,18 +94,11 @@ class Relay {
   void leave() {
     leaving_ = true;
     heart_.stop();
-    below_.close([this] { sweep_and_exit(); });
-  }
-
-  // Any child that is left is an orphan of the daemon's, or a connection that ssh keeps for later.
-  [[noreturn]] void sweep_and_exit() const {
-    constexpr int most_sweeps = 500;
-    for (int sweeps = 0; sweeps < most_sweeps && !may_have_ssh_masters_ && has_children(); ++sweeps) {
-      kill_children();
-      usleep(10'000);
-      while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
-    }
-    _exit(0);
+    below_.close([this] {
+      // Otherwise a child that is left is a connection that ssh keeps for later.
+      if (!may_have_ssh_masters_) kill_orphans();
+      _exit(0);
+    });
   }
 
   double timeout_s_ = 0;
@@ -108,13 +120,7 @@ class Relay {
 }  // namespace
 
 void run_daemon(const std::string& address) try {
-  prctl(PR_SET_NAME, "weft-relay");
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // Slurm may signal every process of a job, and ranks get these from the launcher.
-  sigset_t unheard;
-  sigemptyset(&unheard);
-  for (const int number : {SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGQUIT, SIGXFSZ}) sigaddset(&unheard, number);
-  sigprocmask(SIG_BLOCK, &unheard, nullptr);
+  become_relay();
   Relay(address).run();
 } catch (const std::exception& error) {
   Log()(LogLevel::error, "%s", error.what());
@@ -122,5 +128,20 @@ void run_daemon(const std::string& address) try {
 }
 
 void run_sole_daemon() { run_daemon(any_daemon); }
+
+void run_local_daemon() {
+  become_relay();
+  const pid_t daemon = fork();
+  if (daemon == 0) serve_ranks();
+  int status = 0;
+  if (daemon < 0 || waitpid(daemon, &status, 0) < 0) {
+    Log()(LogLevel::error, "cannot start a process; raise the limit on them (ulimit -u)");
+    _exit(1);
+  }
+  kill_orphans();
+  // mpirun takes this process's end for the daemon's.
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) raise(SIGKILL);
+  _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
 
 }  // namespace weft::launcher

@@ -51,9 +51,6 @@ DaemonJob::DaemonJob(const line::Invitation& invitation, Rank rank) {
   wants_profile_ = welcome.wants_profile;
   survives_losses_ = welcome.survives_losses;
   local_peers_ = table_.local_peers();
-  ucred daemon{};
-  socklen_t size = sizeof daemon;
-  if (getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &daemon, &size) == 0) daemon_pid_ = daemon.pid;
 }
 
 line::Welcome DaemonJob::connect(const line::Invitation& invitation) {

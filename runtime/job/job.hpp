@@ -83,8 +83,6 @@ class Job {
   // Whether the job goes on when a rank dies. The launcher then tells of every death, and barrier() does not
   // wait for the dead.
   bool survives_losses() const { return survives_losses_; }
-  // The process that all ranks of this host descend from, or 0 if it is not known.
-  int daemon_pid() const { return daemon_pid_; }
   // The peers on this host in rising order, this one included.
   std::span<const Peer> local_peers() const { return local_peers_; }
   // From 0 to node_count() - 1, the same on every rank, and cheap. A host that has only guests gets a higher
@@ -151,7 +149,6 @@ class Job {
   int node_count_ = 1;
   int universe_size_ = 1;
   bool survives_losses_ = false;
-  int daemon_pid_ = 0;
   std::vector<Peer> local_peers_{Peer{}};
 };
 
