@@ -38,7 +38,7 @@ relocatable_ldflags = -Wl,-rpath,'$$ORIGIN/$(bin_to_lib)'
 # libruntime is runtime/, all that the launcher links; libcore is every layer between it and api/.
 noinst_LTLIBRARIES = libruntime.la libcore.la
 runtime_sources =
-libruntime_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS) $(EVENT_LIBS)
+libruntime_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 core_sources =
 libcore_la_LIBADD = libruntime.la
 

@@ -69,10 +69,11 @@ void Process::connect(Start start) {
   job->need_all_ranks(start == Start::with_world);
   job->announce();
   if (start == Start::with_world && may_share && !segments.whole_node_shares()) {
-    job->warn_once(
-        format("some ranks on %s cannot share memory, since their network namespaces differ; "
-               "they use the network",
-               job->host_of(job->self()).c_str()));
+    if (segments.whole_node_has_started())
+      job->warn_once(
+          format("some ranks on %s cannot share memory, since their network namespaces differ; "
+                 "they use the network",
+                 job->host_of(job->self()).c_str()));
     if (!has_ip_) {
       open_ip();
       job->exchange();

@@ -17,7 +17,7 @@ from libraries import WEFT, WEFT_THREADED, Library
 from rows import Row
 from runner import Entry, Runner
 
-PARTS = ["rows", "sweep", "threads", "jobs", "files"]
+PARTS = ["rows", "steps", "sweep", "threads", "jobs", "files", "links"]
 BUILD_DIR = libraries.SOURCE_DIR.parent / "build"
 
 
@@ -116,6 +116,10 @@ def isolate_network() -> None:
     os.execvp("unshare", ["unshare", "--net", *as_root, "sh", "-c", script, "sh", sys.executable, *sys.argv])
 
 
+def entries_of(contenders: list[Library], turn: list[Row]) -> list[Entry]:
+    return [Entry(library.name, library, turn) for library in contenders if library.name != WEFT_THREADED]
+
+
 def measure_round(
     runner: Runner,
     contenders: list[Library],
@@ -127,7 +131,8 @@ def measure_round(
     scored = [row for row in rows.SCORED if row in chosen and "rows" in parts]
     swept = [row for row in rows.SWEEP if row in chosen and "sweep" in parts]
     threaded = [row for row in rows.THREADED if row in chosen and "threads" in parts]
-    paired = list(dict.fromkeys(scored + swept))
+    steps = [row for row in rows.STEPS + rows.TAILS if row in chosen and "steps" in parts]
+    paired = list(dict.fromkeys(scored + swept + [row for row in steps if not row.has_threads]))
     if with_floors and paired:
         runner.time_floors(contenders[0], paired, transports)
     for transport in transports:
@@ -139,6 +144,8 @@ def measure_round(
                 if api == "mpi" or library.has_shmem:
                     entries.append(Entry(library.name, library, [row for row in turn if row.api == api]))
             runner.time_in_turns(entries, transport)
+        # Jobs of their own, since they ask for MPI_THREAD_MULTIPLE.
+        runner.time_in_turns(entries_of(contenders, [row for row in steps if row.has_threads]), transport)
     for row in rows.JOB_AIMS if "jobs" in parts and "shm" in transports else []:
         for library in contenders:
             if row in chosen and library.name != WEFT_THREADED:
@@ -147,10 +154,13 @@ def measure_round(
             runner.time_job_floor(row)
 
 
-def measure_files(runner: Runner, contenders: list[Library], chosen: list[Row], directory: str) -> None:
-    turn = [row for row in rows.FILE_AIMS if row in chosen]
-    entries = [Entry(library.name, library, turn) for library in contenders if library.name != WEFT_THREADED]
-    runner.time_in_turns(entries, directory)
+def measure_links(weft: Path) -> str:
+    """These are against the link's limit, so no peer takes part."""
+    if os.geteuid() != 0:
+        return "The limited links are skipped, since making hosts needs root."
+    command = [libraries.SOURCE_DIR / "limited-links", weft]
+    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return f"## Time over the link's limit\n\n```\n{lines}```"
 
 
 def main() -> int:
@@ -160,7 +170,7 @@ def main() -> int:
         *(libraries.open_mpi(arguments.open_mpi) if arguments.open_mpi else []),
         *(libraries.mpich(arguments.mpich) if arguments.mpich else []),
     ]
-    known = [*rows.SCORED, *rows.SWEEP, *rows.JOB_AIMS, *rows.FILE_AIMS]
+    known = [*rows.SCORED, *rows.STEPS, *rows.TAILS, *rows.SWEEP, *rows.JOB_AIMS, *rows.FILE_AIMS]
     chosen = [row for row in known if arguments.only.search(row.key)]
     if not chosen:
         raise ValueError(f"no row matches {arguments.only.pattern}")
@@ -178,12 +188,19 @@ def main() -> int:
         print(f"round {turn + 1} of {arguments.rounds}", file=sys.stderr)
         measure_round(runner, contenders, arguments.parts, chosen, transports, with_floors=not arguments.load)
         for directory in directories:
-            measure_files(runner, contenders, chosen, directory)
+            runner.time_in_turns(
+                entries_of(contenders, [row for row in rows.FILE_AIMS if row in chosen]), directory
+            )
         if arguments.save:
             figures.save(arguments.save)
 
     sections = report.sections(figures, arguments.parts, chosen, transports)
-    print("\n\n".join([*sections, *report.file_sections(figures, chosen, directories), *runner.failures]))
+    links = [measure_links(arguments.weft)] if "links" in arguments.parts and arguments.weft else []
+    print(
+        "\n\n".join(
+            [*sections, *report.file_sections(figures, chosen, directories), *links, *runner.failures]
+        )
+    )
     if arguments.plots:
         arguments.plots.mkdir(parents=True, exist_ok=True)
         plots.draw(figures, arguments.plots, with_sweeps="sweep" in arguments.parts)

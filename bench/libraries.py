@@ -13,7 +13,7 @@ WEFT_THREADED = "Weft, threads"
 HARNESS = ("main.cpp", "options.cpp", "trial.cpp")
 # The wrapper and the sources of each program.
 PROGRAMS = {
-    "mpi": ("mpicxx", (*HARNESS, "mpi_rows.cpp", "file_rows.cpp", "floor_rows.cpp")),
+    "mpi": ("mpicxx", (*HARNESS, "mpi_rows.cpp", "step_rows.cpp", "file_rows.cpp", "floor_rows.cpp")),
     "shmem": ("oshcxx", (*HARNESS, "shmem_rows.cpp")),
     "job": ("mpicc", ("whole_job.c",)),
 }

@@ -107,11 +107,16 @@ Options parse_options(const std::vector<std::string>& words) {
     }
   }
   for (const std::string& row : rows) add_cases(options.cases, row, sizes);
+  const auto has_threads = [](const Case& each) { return fnmatch("threads-*", each.row->name, 0) == 0; };
+  options.thread_multiple |= std::any_of(options.cases.begin(), options.cases.end(), has_threads);
   if (!rows.empty()) return options;
   add_cases(options.cases, "*", sizes);
-  // Hosts need not share a directory, nor may one be writable, so files must be asked for.
-  const auto makes_file = [](const Case& each) { return fnmatch("file-*", each.row->name, 0) == 0; };
-  options.cases.erase(std::remove_if(options.cases.begin(), options.cases.end(), makes_file),
+  // Hosts need not share a directory, nor may one be writable, so files must be asked for. So must threads,
+  // which change how some libraries run every row.
+  const auto must_be_asked = [&](const Case& each) {
+    return fnmatch("file-*", each.row->name, 0) == 0 || has_threads(each);
+  };
+  options.cases.erase(std::remove_if(options.cases.begin(), options.cases.end(), must_be_asked),
                       options.cases.end());
   return options;
 }
@@ -119,8 +124,8 @@ Options parse_options(const std::vector<std::string>& words) {
 void print_help() {
   std::puts(R"(Usage: mpirun -n 2 weft-bench [OPTION...] [ROW[:SIZES]...]
 Times communication between the first rank and the last, collectives and files among all, and checks the data.
-With no ROW it runs all but 'file-*'; 'shmem-*' names all that start alike. SIZES is in bytes, and a range doubles:
-8,1k-64k,16m.
+With no ROW it runs all but 'file-*' and 'threads-*'; a * names all that start alike. SIZES is in bytes, and a range
+doubles: 8,1k-64k,16m.
 
   --sizes SIZES      these sizes for every row that can take them
   --sweep            the same as --sizes 0-4m

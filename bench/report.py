@@ -1,5 +1,6 @@
 """The comparison as Markdown, padded so that it also reads well on a terminal."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import geometric_mean, median
@@ -88,6 +89,19 @@ def scored_sections(
         yield table(["Rows", "Compared", "Geometric mean", "Aim", "Worst row", "Aim"], summary)
 
 
+def step_section(figures: Figures, chosen: list[Row], transport: str, distance: str) -> Iterator[str]:
+    steps, tails = (
+        figures.compare([row for row in kind if row in chosen], transport, distance)
+        for kind in (rows.STEPS, rows.TAILS)
+    )
+    yield f"### Steps of applications, {TRANSPORTS[transport]}"
+    if ratios := [each.ratio for each in steps if each.ratio]:
+        yield from row_table(steps, rows.STEP_WORST_AIM)
+        yield f"Geometric mean of {len(ratios)} rows: {ratio_text(geometric_mean(ratios), rows.STEP_MEAN_AIM)}"
+    if tails:
+        yield from row_table(tails, math.inf)
+
+
 def sweep_section(figures: Figures, transport: str, distance: str) -> Iterator[str]:
     comparisons = figures.compare(rows.SWEEP, transport, distance)
     yield f"### Every size, {TRANSPORTS[transport]}"
@@ -150,10 +164,12 @@ def distance_text(figures: Figures, distance: str) -> str:
 
 
 def sections(figures: Figures, parts: list[str], chosen: list[Row], transports: list[str]) -> Iterator[str]:
-    for distance in figures.distances() if set(parts) - {"jobs", "files"} else []:
+    for distance in figures.distances() if set(parts) - {"jobs", "files", "links"} else []:
         yield f"## {distance_text(figures, distance)}"
         if "rows" in parts:
             yield from scored_sections(figures, chosen, transports, distance)
+        for transport in transports if "steps" in parts else []:
+            yield from step_section(figures, chosen, transport, distance)
         for transport in transports if "sweep" in parts else []:
             yield from sweep_section(figures, transport, distance)
         if "threads" in parts:

@@ -36,6 +36,10 @@ class Row:
         return self.argument if self.ranks == 2 else f"{self.argument}@{self.ranks}"
 
     @property
+    def has_threads(self) -> bool:
+        return self.name.startswith("threads-")
+
+    @property
     def api(self) -> str:
         return "shmem" if self.name.startswith("shmem-") else "mpi"
 
@@ -80,6 +84,38 @@ SCORED = [
 ]
 MEAN_AIMS = {("mpi", "shm"): 0.65, ("shmem", "shm"): 0.25, ("mpi", "tcp"): 0.70, ("shmem", "tcp"): 0.35}
 WORST_AIM = 1.05
+
+# What applications do between and beside their messages. They have no floor that these tools know.
+STEPS = [
+    *sized("after-waiting", "Ping-pong after 10 ms of waiting", Wait.ROUND_TRIP, 8),
+    *sized("after-computing", "Allreduce after 10 ms of computing", Wait.ONE_WAY, 8),
+    *sized("overlap", "Exchange around 200 µs of computing", Wait.NOTHING, 200 * KIB),
+    *sized("overlap-allreduce", "Iallreduce around 200 µs of computing", Wait.NOTHING, 8, 200 * KIB),
+    *sized("exchange", "Irecv, Isend and Waitall", Wait.ONE_WAY, 200 * KIB),
+    *sized("pingpong-probe", "Ping-pong by Iprobe", Wait.ONE_WAY, 8),
+    *sized("pingpong-test", "Ping-pong by Test", Wait.ONE_WAY, 8),
+    *sized("threads-pingpong", "Ping-pong beside 16 waiting threads", Wait.ONE_WAY, 8),
+    *sized("self", "Message to oneself", Wait.NOTHING, 8, 64 * KIB),
+    *sized("allgatherv", "Allgatherv", Wait.ONE_WAY, 8, 32 * KIB),
+    *sized("alltoall", "All-to-all", Wait.ONE_WAY, 8),
+    *sized("alltoallv", "Alltoallv", Wait.ONE_WAY, 8, 32 * KIB),
+    *sized("scan", "Scan", Wait.NOTHING, 8, 32 * KIB),
+    *sized("neighbours", "Neighbour all-to-all", Wait.ONE_WAY, 8, 32 * KIB),
+    Row("split", 8, "Split, 30 allreduces and free"),
+    Row("type-vector", 0, "Make a vector type"),
+    Row("type-struct", 0, "Make a struct type"),
+    Row("type-subarray", 0, "Make a subarray type"),
+    Row("type-indexed", 0, "Make an indexed type of 1,000 blocks"),
+    *sized("alloc-mem", "Alloc_mem, fill and free", Wait.NOTHING, 128 * KIB, 4 * MIB),
+    *sized("accumulate", "Accumulate after a fetch-and-op", Wait.ROUND_TRIP, MIB),
+    Row("shmem-lock-handover", 0, "A lock from a PE that goes on to compute"),
+]
+STEP_MEAN_AIM, STEP_WORST_AIM = 0.80, 1.2
+
+TAILS = [
+    Row("burst-tail", 8, "The last of 12 sends, then computing"),
+    Row("shmem-burst-tail", 8, "The last of 12 puts, then computing"),
+]
 
 WHOLE_JOB = "whole-job"
 JOB_AIMS = {

@@ -148,6 +148,51 @@ void contended_lock(Trial& trial) {
   trial.expect(!trial.is_origin || *counter.data() == checks * trial.ranks);
 }
 
+// The origin has just had the lock twice, lets go of it and computes.
+void lock_handed_on(Trial& trial) {
+  const Symmetric<long> lock(1), held(1);
+  long turn = 0;
+  trial.time_part(Trial::Who::all, [&] {
+    ++turn;
+    if (trial.is_origin) {
+      shmem_set_lock(lock.data());
+      shmem_clear_lock(lock.data());
+      shmem_set_lock(lock.data());
+      shmem_long_p(held.data(), turn, trial.peer);
+      shmem_clear_lock(lock.data());
+      compute_for(0.003);
+    } else if (trial.is_target) {
+      shmem_long_wait_until(held.data(), SHMEM_CMP_GE, turn);
+      trial.timed([&] { shmem_set_lock(lock.data()); });
+      trial.expect(*held.data() == turn);
+      shmem_clear_lock(lock.data());
+    }
+    shmem_barrier_all();
+  });
+}
+
+// The target asks for twelve puts, after which the origin computes.
+void tail_of_puts(Trial& trial) {
+  constexpr int puts = 12;
+  const Symmetric<long> words(puts);
+  long turn = 0;
+  trial.time_part(Trial::Who::all, [&] {
+    ++turn;
+    if (trial.is_origin) {
+      shmem_long_wait_until(words.data(), SHMEM_CMP_GE, turn);
+      for (int i = 0; i < puts; ++i) shmem_long_p(words.data() + i, turn, trial.peer);
+      compute_for(0.003);
+    } else if (trial.is_target) {
+      trial.timed([&] {
+        shmem_long_p(words.data(), turn, trial.peer);
+        for (int i = 0; i < puts; ++i) shmem_long_wait_until(words.data() + i, SHMEM_CMP_GE, turn);
+      });
+    }
+    shmem_barrier_all();
+  });
+  trial.expect(!trial.is_target || std::count(words.data(), words.data() + puts, turn) == puts);
+}
+
 void malloc_and_free(Trial& trial) {
   trial.time(Trial::Who::all, 1, [&] {
     void* block = shmem_malloc(trial.bytes);
@@ -177,6 +222,8 @@ void malloc_and_free(Trial& trial) {
     {"shmem-barrier", "shmem_barrier_all", [](Trial& t) { t.time(Trial::Who::all, 1, shmem_barrier_all); }, {0}, 0},
     {"shmem-sum", "shmem_double_sum_to_all", sum_to_all, {8, 64 * kib}, 8},
     {"shmem-lock", "shmem_set_lock and shmem_clear_lock on every PE", contended_lock, {0}, 0},
+    {"shmem-lock-handover", "shmem_set_lock, while the last holder computes", lock_handed_on, {0}, 0},
+    {"shmem-burst-tail", "a request and 12 shmem_p, whose sender then computes", tail_of_puts, {8}, 0},
     {"shmem-malloc", "shmem_malloc and shmem_free", malloc_and_free, {kib}, 0},
 }, shmem_init, shmem_finalize, shmem_barrier_all});
 // clang-format on

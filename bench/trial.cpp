@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "line_probe.hpp"
 
@@ -50,15 +51,19 @@ Trial::Trial(const Suite& suite, const Schedule& schedule, std::size_t size_byte
 
 long Trial::time_loop(double operations, const std::function<void(long)>& loop) {
   long total_steps = 0;
-  // The slowest rank's time, so that every rank decides alike how many steps come next.
+  // The slowest rank's times, so that every rank decides alike how many steps come next.
+  struct Seconds {
+    double whole, counted;
+  };
   const auto seconds_for = [&](long steps) {
     suite_.barrier();
     untimed_seconds_ = 0;
     const auto start = std::chrono::steady_clock::now();
     loop(steps);
-    double seconds = seconds_since(start) - untimed_seconds_;
+    const double whole = seconds_since(start);
+    Seconds seconds{whole, part_seconds_ ? std::exchange(*part_seconds_, 0) : whole - untimed_seconds_};
     suite_.barrier();
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &seconds, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     total_steps += steps;
     return seconds;
   };
@@ -68,7 +73,7 @@ long Trial::time_loop(double operations, const std::function<void(long)>& loop) 
   seconds_for(1);
   long steps = 1;
   for (int long_runs = 0; long_runs < 2;) {
-    const double shortfall = schedule_.batch_seconds / seconds_for(steps);
+    const double shortfall = schedule_.batch_seconds / seconds_for(steps).whole;
     if (shortfall < 1.5) {
       ++long_runs;
     } else {
@@ -78,7 +83,7 @@ long Trial::time_loop(double operations, const std::function<void(long)>& loop) 
 
   double before_ns = line_ns();
   for (int batch = 0; batch < schedule_.batches; ++batch) {
-    const double ns = seconds_for(steps) * 1e9 / (steps * operations);
+    const double ns = seconds_for(steps).counted * 1e9 / (steps * operations);
     const double after_ns = line_ns();
     batches_.push_back({ns, before_ns, after_ns});
     before_ns = after_ns;
@@ -90,6 +95,11 @@ void Trial::untimed(const std::function<void()>& part) {
   const auto start = std::chrono::steady_clock::now();
   part();
   untimed_seconds_ += seconds_since(start);
+}
+
+void compute_for(double seconds) {
+  for (const auto start = std::chrono::steady_clock::now(); seconds_since(start) < seconds;) {
+  }
 }
 
 bool Trial::correct_everywhere() const {

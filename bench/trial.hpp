@@ -4,10 +4,12 @@
 
 #include <mpi.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdlib>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -65,6 +67,20 @@ class Trial {
       for (long i = 0; i < steps; ++i) step();
     });
   }
+  // The same where only one part of a step counts, which it runs through timed() on the ranks that wait for
+  // it.
+  template <typename Step>
+  void time_part(Who who, Step step) {
+    part_seconds_ = 0;
+    time(who, 1, step);
+  }
+  template <typename Part>
+  void timed(Part part) {
+    const auto start = std::chrono::steady_clock::now();
+    part();
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    part_seconds_ = part_seconds_.value_or(0) + taken.count();
+  }
   // For a part of a step that only prepares it.
   void untimed(const std::function<void()>& part);
   void expect(bool condition) { correct_ = correct_ && condition; }
@@ -88,8 +104,12 @@ class Trial {
   const Schedule& schedule_;
   std::vector<Batch> batches_;
   double untimed_seconds_ = 0;
+  std::optional<double> part_seconds_;
   bool correct_ = true;
 };
+
+// Keeps the CPU busy with no call of the library.
+void compute_for(double seconds);
 
 // Each seed has its own pattern, in which a byte is never zero and depends on its place.
 void write_pattern(void* data, std::size_t bytes, int seed);

@@ -76,6 +76,7 @@ class Collectives final : private Driver {
   void on_failure();
   bool poll() override;
   Rest arm() override;
+  bool expects_requests() override { return !running_.empty(); }
 
   Pml& pml_;
   bool checking_;

@@ -20,7 +20,7 @@ runtime_sources += runtime/job/ancestry.cpp runtime/job/ancestry.hpp runtime/job
 
 bin_PROGRAMS += launcher/mpirun
 launcher_mpirun_SOURCES = launcher/main.cpp
-launcher_mpirun_LDADD = launcher/liblauncher.a libruntime.la
+launcher_mpirun_LDADD = launcher/liblauncher.a libruntime.la $(EVENT_LIBS)
 
 dist_man_MANS += launcher/mpirun.1
 completiondir = $(datadir)/bash-completion/completions

@@ -19,13 +19,14 @@
 namespace weft::launcher {
 namespace {
 
-// A line for each offset, or fewer if addr2line is missing or has not finished in time.
+// Two lines for each offset, its function and its place; or fewer if addr2line is missing or has not finished
+// in time.
 Words run_addr2line(const std::string& file, const Words& offsets, std::int64_t deadline_ns) {
   const char* search_path = std::getenv("PATH");
   const auto tool = find_program("addr2line", format("%s:/usr/bin", search_path ? search_path : ""));
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
   if (!tool || !null) return {};
-  Words arguments = {*tool, "-e", file};
+  Words arguments = {*tool, "-fCe", file};
   arguments.insert(arguments.end(), offsets.begin(), offsets.end());
   Pipe output;
   const pid_t pid = spawn({.path = *tool,
@@ -79,12 +80,16 @@ std::map<std::string, std::string> describe_frames(const Words& frames) {
     } catch (const Error&) {
       answers.clear();  // a host that is short of processes or descriptors still gets its report
     }
-    answers.resize(offsets.size());
+    answers.resize(2 * offsets.size());
     for (std::size_t i = 0; i < offsets.size(); ++i) {
-      const std::string function = symbols.function_at(to_integer(offsets[i], 16).value_or(0)).value_or("??");
+      // Only the debug information knows the function that a line was inlined from.
+      const std::string source = source_in(answers[2 * i + 1]);
+      const std::string function =
+          source.empty() ? symbols.function_at(to_integer(offsets[i], 16).value_or(0)).value_or("??")
+                         : answers[2 * i];
       described[offsets[i] + " " + file] =
-          format("%s%s (%s+0x%s)", printable(function).c_str(), source_in(answers[i]).c_str(),
-                 printable(file).c_str(), offsets[i].c_str());
+          format("%s%s (%s+0x%s)", printable(function).c_str(), source.c_str(), printable(file).c_str(),
+                 offsets[i].c_str());
     }
   }
   return described;

@@ -41,7 +41,7 @@ void PassiveSync::lock(Rank rank, LockMode mode, bool unchecked) {
   if (!unchecked && target.control) {
     acquire_mapped(target, mode);
   } else if (!unchecked) {
-    send(target, rma::Action::lock, mode, Urgency::soon);
+    send(target, rma::Action::lock, mode, Urgency::with_next);
     deferred_.push_back({std::this_thread::get_id(), this, rank});
   }
   epoch_.add_lock(target, unchecked ? Target::State::assumed : Target::State::locked, mode);
@@ -127,7 +127,8 @@ void PassiveSync::join(Target& target) {
   if (all_unchecked_) return epoch_.add(target, Target::State::assumed, LockMode::joining);
   target.become(Target::State::joining);
   try {
-    target.control ? join_mapped(target) : send(target, rma::Action::lock, LockMode::joining, Urgency::soon);
+    target.control ? join_mapped(target)
+                   : send(target, rma::Action::lock, LockMode::joining, Urgency::with_next);
   } catch (const Error&) {
     target.become(Target::State::idle);
     throw;
@@ -168,7 +169,7 @@ void PassiveSync::release(std::span<Target* const> targets, std::span<rma::Chann
     if (target->state != Target::State::locked || target->control) continue;
     target->channel.await_reads();
     send(*target, rma::Action::unlock, target->lock,
-         target->channel.needs_proof() ? Urgency::soon : Urgency::now);
+         target->channel.needs_proof() ? Urgency::with_next : Urgency::now);
   }
   targets_.await(channels, rma::Where::target);
   for (Target* target : targets) {

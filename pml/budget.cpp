@@ -40,7 +40,7 @@ void Budget::settle(Peer to, bool is_answer) {
   account.settles_at = (base_credit + account.lent) / 2;
   if (account.owed == 0 && !is_answer) return;
   const pml_wire::Credit credit{static_cast<std::uint32_t>(std::exchange(account.owed, 0)), is_answer};
-  transport_.send(to, pml_wire::credit, bytes_of(credit), {}, is_answer ? Urgency::now : Urgency::soon);
+  transport_.send(to, pml_wire::credit, bytes_of(credit), {}, is_answer ? Urgency::now : Urgency::with_next);
 }
 
 void Budget::on_returned(Peer from, std::uint32_t bytes) {

@@ -48,6 +48,7 @@ void Pml::start_send(Transfer& transfer, Peer to, const Envelope& envelope, cons
   }
   transfer.stage_ = Transfer::Stage::queued;
   backlogs_[to].sends.push(transfer);
+  transport_.poll_soon();
 }
 
 // Returns false, having done nothing, for a small message that had better wait for credit: a burst of them

@@ -1,16 +1,10 @@
 #include "runtime/engine.hpp"
 
-#include <linux/futex.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <climits>
 
 #include "runtime/helper.hpp"
 
@@ -139,7 +133,6 @@ Rest Engine::arm_drivers() {
 void Engine::disarm() {
   if (!std::exchange(armed_, false)) return;
   for (Driver* driver : drivers_) driver->disarm();
-  wake_sleepers();
 }
 
 void Engine::woke() {
@@ -147,41 +140,37 @@ void Engine::woke() {
 }
 
 void Engine::interrupt() {
-  if (!bell_) return;
-  bell_->ring();
-  ++wake_ups_;
-  syscall(SYS_futex, &wake_ups_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  if (bell_) bell_->ring();
+}
+
+void Engine::wake_finished_sleepers() {
+  if (sleepers_.empty()) return;
+  const bool leaves_tasks = !tasks_.empty() && lock_.own_caller().role != Caller::Role::program;
+  for (Waiter* sleeper : sleepers_) sleeper->rouse_if_done(leaves_tasks);
 }
 
 void Engine::wake_sleepers() {
-  if (lock_.sleepers.load(std::memory_order_relaxed) != 0) interrupt();
+  if (sleepers_.empty()) return;
+  wake_finished_sleepers();
+  if (!watcher_) return sleepers_.front()->rouse();
+  if (watcher_->is_armed()) watcher_->rouse();
 }
 
-bool Engine::sleep(Caller& caller, std::uint32_t wake_ups, std::int64_t timeout_ns) {
-  const timespec timeout{timeout_ns / 1'000'000'000, timeout_ns % 1'000'000'000};
-  const bool watching = !std::exchange(watched_, true);
-  std::array<pollfd, 8> fds{{{bell_->fd(), POLLIN, 0}}};
-  nfds_t fd_count = 1;
-  for (const Driver* driver : drivers_) {
-    if (driver->wake_fd() >= 0) fds.at(fd_count++) = {driver->wake_fd(), POLLIN, 0};
-  }
+void Engine::poll_soon(std::int64_t now_ns) {
+  if (!helper_->note_debt()) return;
+  alarm_used_ = true;
+  if (alarm_ns_ - now_ns >= alarm_margin_ns) return;
+  alarm_used_ = false;
+  alarm_ns_ = now_ns + alarm_delay_ns;
+  helper_->set_alarm(alarm_delay_ns);
+}
 
-  ++lock_.sleepers;
-  const std::uint32_t depth = lock_.step_out(caller);
-  const bool timed_out = watching
-                             ? ppoll(fds.data(), fd_count, &timeout, nullptr) == 0
-                             : syscall(SYS_futex, &wake_ups_, FUTEX_WAIT_PRIVATE, wake_ups, &timeout) != 0;
-  --lock_.sleepers;
-  lock_.step_in(caller, depth);
-
-  if (watching) {
-    watched_ = false;
-    if (fds[0].revents != 0) bell_->silence();
-    woke();
-    // A timer may have failed a peer, and another sleeper may be waiting for that one.
-    if (timed_out && timeout.tv_nsec > 100'000'000) wake_sleepers();
-  }
-  return timed_out;
+// A program that has just used the alarm will likely do so again, and now has time to spare.
+void Engine::move_alarm(std::int64_t now_ns) {
+  const bool has_gone_off = alarm_ns_ <= now_ns;
+  const bool wanted = std::exchange(alarm_used_, false) && !has_gone_off;
+  alarm_ns_ = wanted ? now_ns + alarm_delay_ns : 0;
+  if (!has_gone_off) helper_->set_alarm(wanted ? alarm_delay_ns : 0);
 }
 
 }  // namespace weft

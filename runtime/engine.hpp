@@ -1,11 +1,14 @@
 // Progress and waiting. One thread at a time holds the engine, and with it all the state of every layer.
 #pragma once
 
+#include <poll.h>
+
 #include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "runtime/biased_lock.hpp"
@@ -38,6 +41,9 @@ class Driver {
   virtual void woke() {}
   // Called when the sleeper has work again, or another thread takes the engine.
   virtual void disarm() {}
+  // Whether peers are likely to need an answer while the program computes. The helper then sleeps on wake_fd
+  // between its ticks.
+  virtual bool expects_requests() { return false; }
 
   // A driver sets this while it is sure that poll() would do nothing, to be skipped.
   bool dormant = false;
@@ -130,20 +136,27 @@ class Engine {
     return busy;
   }
 
-  // Spins, yields and then sleeps until `done()`, which may be called any number of times.
+  // Spins, yields and then sleeps until `done()`. That may be called any number of times, and while this
+  // thread sleeps by any other that holds the engine, so it must not run the program's code.
   template <class Done>
   void wait(Done&& done, const WaitNote& note = {}, Rest rest = Rest::deep) {
     if (done()) return;
-    Waiter waiter(*this, note, rest);
-    do {
-      if (poll()) {
-        waiter.restart();
-      } else {
-        waiter.idle();
-      }
-    } while (!done());
+    for (Waiter waiter(*this, note, rest);;) {
+      const bool busy = poll();
+      if (done()) return;
+      busy ? waiter.restart() : waiter.idle(done);
+    }
   }
 
+  // Something is left to send. Unless the program polls first, the helper does within some 50 µs.
+  void poll_soon(std::int64_t now_ns);
+  // For a network that reads the clock as it polls: keeps poll_soon() from waking the helper in vain.
+  void mind_alarm(std::int64_t now_ns) {
+    if (alarm_ns_ != 0 && alarm_ns_ - now_ns < alarm_margin_ns) move_alarm(now_ns);
+  }
+
+  // Whether the caller is a driver, or a handler that one runs.
+  bool polling() const { return polling_; }
   // Changes with every poll.
   std::uint32_t poll_count() const { return polls_.load(std::memory_order_relaxed); }
 
@@ -165,6 +178,10 @@ class Engine {
  private:
   friend class Helper;
 
+  // Setting a timer can cost as much as several system calls, so an alarm is moved only when it is this near.
+  static constexpr std::int64_t alarm_margin_ns = 12'000;
+  static constexpr std::int64_t alarm_delay_ns = 50'000;
+
   // One wait, from its first vain poll.
   class Waiter {
    public:
@@ -175,18 +192,38 @@ class Engine {
     }
 
     void restart() {
-      if (caller_ || engine_.lock_.contended()) stir();
+      if (caller_ || engine_.lock_.contended() || !engine_.sleepers_.empty()) stir();
     }
-    void idle() {
+    template <class Done>
+    void idle(Done& done) {
       if (++spins_ < engine_.spins_per_look_) return cpu_relax();
+      condition_ = &done;
+      holds_ = [](const void* condition) -> bool {
+        return (*static_cast<Done*>(const_cast<void*>(condition)))();
+      };
       look_around();
     }
 
+    // For the thread that holds the engine while this one sleeps.
+    void rouse();
+    void rouse_if_done(bool has_tasks);
+    bool is_armed() const { return duty_ == Duty::watch; }
+
    private:
+    // Of the sleepers, one watches the drivers' descriptors; or while another thread keeps polling, it stands
+    // by to do so when that stops. The rest follow: each is woken when its own wait is over.
+    enum class Duty : std::uint8_t { none, follow, stand_by, watch };
+
     void begin();
     void stir();
     void look_around();
+    bool stay_awake();
     void doze();
+    void choose_duty();
+    // These return whether the time ran out.
+    bool sleep();
+    bool block(std::span<pollfd> fds);
+
     void finish();
 
     Engine& engine_;
@@ -195,21 +232,29 @@ class Engine {
     unsigned spins_ = 0;
     Caller* caller_ = nullptr;  // set once the wait is long enough to be worth a note
     // These hold once caller_ is set.
+    const void* condition_;
+    bool (*holds_)(const void* condition);
     const WaitNote* outer_note_;
     unsigned vain_yields_;
     bool drowsy_;
-    Rest armed_rest_;
-    std::uint32_t armed_wake_ups_;
+    bool has_slept_;
+    bool relieved_;  // another thread has lately been at work
+    Duty duty_;
+    Rest next_rest_;
+    std::uint32_t roused_;  // a futex word
     std::int64_t idle_since_ns_;
+    std::int64_t next_yield_ns_;
     std::int64_t timeout_ns_;
   };
 
   bool poll_drivers() {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     bool busy = false;
+    polling_ = true;
     for (Driver* driver : drivers_) {
       if (!driver->dormant) busy |= driver->poll();
     }
+    polling_ = false;
     return busy;
   }
   void run_as(Caller::Role role, const std::function<void()>& body);
@@ -225,8 +270,9 @@ class Engine {
     return hogged_until_ns_ != 0;
   }
   void set_crowded(bool crowded);
-  // Returns whether the time ran out. `wake_ups` is their count from before the last look at the condition.
-  bool sleep(Caller& caller, std::uint32_t wake_ups, std::int64_t timeout_ns);
+  void move_alarm(std::int64_t now_ns);
+  void wake_finished_sleepers();
+  // Also has the watcher look again, since this thread may have left the drivers work.
   void wake_sleepers();
 
   BiasedLock lock_;
@@ -236,10 +282,12 @@ class Engine {
   std::atomic<int> waiters_ = 0;
   unsigned spins_per_look_ = 0;
   std::atomic<bool> crowded_ = false;
+  bool polling_ = false;
   bool armed_ = false;
-  // One sleeper watches the drivers' descriptors; any others wait for wake_ups_ to change.
-  bool watched_ = false;
-  std::atomic<std::uint32_t> wake_ups_ = 0;
+  std::vector<Waiter*> sleepers_;
+  Waiter* watcher_ = nullptr;  // the sleeper that watches or stands by, and that bell_ wakes
+  std::int64_t alarm_ns_ = 0;  // when the helper's alarm goes off, or 0
+  bool alarm_used_ = false;    // since it was last set
   std::optional<Bell> bell_;
   unsigned vain_polls_ = 0;
   unsigned yields_ = 0;

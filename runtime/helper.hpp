@@ -1,22 +1,19 @@
 // The thread that turns the engine while the program does not.
 //
-// It ticks, and takes charge when a whole tick has passed with no poll. In charge, it sleeps on the drivers'
+// It ticks, and takes a turn when a whole tick has passed with no poll, or when its alarm finds a message
+// held back. Where that turn finds work or expects some, it takes charge: it sleeps on the drivers'
 // descriptors until the program next enters. While a call of the program's sleeps, it is parked and does not
 // tick.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <functional>
-#include <list>
-#include <memory>
+#include <map>
 #include <optional>
 #include <thread>
-#include <vector>
 
 #include "runtime/engine.hpp"
-
-struct event;
-struct event_base;
 
 namespace weft {
 
@@ -24,46 +21,55 @@ class Helper {
  public:
   explicit Helper(Engine& engine) : engine_(engine) {}
 
-  void serve(int fd, std::function<bool()> action) { services_.push_back({this, fd, std::move(action)}); }
+  void serve(int fd, std::function<bool()> action) { services_[fd] = std::move(action); }
   void start(std::function<void(const char*)> on_error);
   void stop();
 
-  // The program has entered, and holds the engine.
+  // The rest needs the engine held.
+
+  // The program has entered.
   void hand_back();
   // A wait of the program's has ended.
-  void unpark() {
-    if (parked_.load() && parked_.exchange(false)) bell_->ring();
+  void unpark();
+  // The alarm is to find work unless there is a poll before it. Returns whether there is a helper to do it.
+  bool note_debt() {
+    owed_poll_.store(engine_.poll_count(), std::memory_order_relaxed);
+    return fds_.has_value();
   }
+  // Zero means never.
+  void set_alarm(std::int64_t delay_ns);
 
  private:
-  using Event = std::unique_ptr<event, void (*)(event*)>;
-  struct Service {
-    Helper* helper;
-    int fd;
-    std::function<bool()> action;
-    Event readable{nullptr, nullptr};
+  struct Descriptors {
+    Fd epoll;
+    Bell stop;
+    Timer tick;
+    // Setting the next before clearing the last programs the CPU's timer once, where moving one does so
+    // twice.
+    std::array<Timer, 2> alarms;
+  };
+  struct Causes {
+    bool tick = false;
+    bool alarm = false;
   };
 
   void run();
-  bool tick();
-  void take_turn(bool first);
-  bool pause(std::int64_t timeout_ns);
-  void watch_drivers();
-  Event make_event(int fd, void (*callback)(int, short, void*), void* argument);
+  Causes pause();
+  bool take_turn(bool is_owed);
+  bool poll_while_busy();
+  void watch(int fd, bool wanted);
+  void watch_drivers(bool wanted);
+  void slow_down();
 
   Engine& engine_;
-  std::unique_ptr<event_base, void (*)(event_base*)> base_{nullptr, nullptr};
-  std::list<Service> services_;
-  std::vector<Event> driver_events_;
-  std::size_t drivers_seen_ = 0;
-  Event timer_{nullptr, nullptr};
-  Event rung_{nullptr, nullptr};
-  std::optional<Bell> bell_;
+  std::optional<Descriptors> fds_;
+  std::map<int, std::function<bool()>> services_;
   std::thread thread_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> parked_ = false;
   std::atomic<bool> in_charge_ = false;
-  bool timed_out_ = false;
+  std::atomic<std::uint32_t> owed_poll_ = 0;
+  std::size_t next_alarm_ = 0;
   std::int64_t tick_ns_ = 0;
   int short_ticks_left_ = 0;
   std::int64_t timeout_ns_ = 0;

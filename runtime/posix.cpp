@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -57,6 +58,19 @@ void Bell::ring() const { eventfd_write(fd(), 1); }
 void Bell::silence() const {
   eventfd_t rings = 0;
   eventfd_read(fd(), &rings);
+}
+
+Timer::Timer()
+    : fd_(Fd::checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "create a timer")) {}
+
+void Timer::set_after(std::int64_t delay_ns) const {
+  const itimerspec once{.it_value = {delay_ns / 1'000'000'000, delay_ns % 1'000'000'000}};
+  timerfd_settime(fd(), 0, &once, nullptr);
+}
+
+bool Timer::take() const {
+  std::uint64_t expiries = 0;
+  return read(fd(), &expiries, sizeof expiries) > 0;
 }
 
 std::size_t page_bytes() { return static_cast<std::size_t>(getpagesize()); }

@@ -66,6 +66,20 @@ class Bell {
   Fd fd_;
 };
 
+// A descriptor that becomes readable at a set time. Setting or clearing it makes it unreadable again.
+class Timer {
+ public:
+  Timer();
+  int fd() const { return fd_.get(); }
+  void set_after(std::int64_t delay_ns) const;
+  void clear() const { set_after(0); }
+  // Whether it has gone off since it was last set or taken.
+  bool take() const;
+
+ private:
+  Fd fd_;
+};
+
 std::size_t page_bytes();
 std::int64_t monotonic_ns();
 std::uint64_t random_token();

@@ -52,6 +52,7 @@ void ServedLocks::send(Peer to, const Message& message) {
 
 void ServedLocks::on_message(Peer from, ConstBytes bytes) {
   const auto message = take<Message>(bytes);
+  transport_.note_request();
   if (index_of(message.asker) < 0 || index_of(message.asker) >= transport_.job().size())
     fail(Errc::protocol, "a lock message names PE %d", index_of(message.asker));
   switch (message.step) {

@@ -1,4 +1,4 @@
-core_sources += transport/atomic.hpp transport/bulk.hpp transport/datagram_stream.cpp \
+core_sources += transport/atomic.hpp transport/bulk.hpp transport/burst.hpp transport/datagram_stream.cpp \
   transport/datagram_stream.hpp transport/descriptors.cpp transport/descriptors.hpp transport/link.cpp \
   transport/link.hpp transport/memory_wire.hpp transport/message.hpp transport/message_queue.hpp \
   transport/networks.cpp transport/networks.hpp transport/plain_body.hpp transport/receiving.cpp \

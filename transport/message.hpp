@@ -38,8 +38,8 @@ inline constexpr Kind link = 64;  // from here up, a link's messages to its othe
 
 enum class Urgency : std::uint8_t {
   now,        // leaves at once, unless it is deep in a burst to this peer
-  soon,       // may wait for company until the engine is next polled, by the caller or the helper
-  with_next,  // a piece follows at once, unless the link refuses it
+  soon,       // the same, but it is likely to have company even after a poll
+  with_next,  // leaves with the next message or piece, or at the next poll
 };
 
 // Tells the bulk transfers that are open from one rank to another apart.

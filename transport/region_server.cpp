@@ -50,6 +50,7 @@ std::pair<RegionId, Bytes> RegionServer::around(ConstBytes bytes) const {
 }
 
 void RegionServer::on_request(Peer from, ConstBytes message) {
+  transport_.note_request();
   if (backlogs_.empty()) [[likely]]
     return serve(from, message);
   ConstBytes header = message;

@@ -93,6 +93,11 @@ bool Segments::whole_node_shares() const {
          std::ranges::all_of(job_.local_peers(), [&](Peer peer) { return shares_with(peer); });
 }
 
+bool Segments::whole_node_has_started() const {
+  return std::ranges::all_of(job_.local_peers(),
+                             [&](Peer peer) { return peer == job_.self() || address_of(peer); });
+}
+
 const DescriptorExchange::Address* Segments::address_of(Peer peer) const {
   if (const auto known = addresses_.find(peer); known != addresses_.end()) return &known->second;
   if (!descriptors_ || job_.node_of(peer) != job_.node_of(job_.self())) return nullptr;

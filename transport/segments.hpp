@@ -71,6 +71,8 @@ class Segments {
   // ranks all answer alike. These wait until such a peer has started.
   bool shares_with(Peer peer, Sharing sharing = Sharing::if_allowed) const;
   bool whole_node_shares() const;
+  // False if a rank of this host has ended before it could say.
+  bool whole_node_has_started() const;
 
   // Private pages if nobody could map them. Throws Errc::no_memory past `ulimit -v` or `-f`.
   std::unique_ptr<Segment> allocate(std::size_t size, std::size_t alignment = 1,

@@ -11,6 +11,8 @@ constexpr std::size_t most_overtaking_bytes = 64 * KiB;
 constexpr std::size_t message_overhead_bytes = 64;
 // Other peers, and what has arrived, get their turn after this much.
 constexpr std::size_t bytes_per_turn = 256 * KiB;
+// An offer that its receiver cannot fetch needs this side again. For less, the alarm would show in its time.
+constexpr std::size_t worth_an_alarm_bytes = 512 * KiB;
 constexpr std::size_t line_block_bytes = 64 * KiB;
 
 bool is_turn_of_messages(const Traffic& traffic) {
@@ -45,6 +47,7 @@ void Transport::put_in_line(Peer to, Kind kind, ConstBytes header, ConstBytes pa
   messages.commit(kind, header.size() + payload.size());
   ++routes_[to].put_in_line;
   list(to, waiting);
+  poll_soon();
 }
 
 void Transport::follow(Peer peer, Source& source) {
@@ -75,6 +78,7 @@ OutgoingBulk* Transport::open(Peer to, Kind kind, ConstBytes header, Source& sou
   const transport_wire::Opening opening{size, bulk.key.address, bulk.key.detail, number, kind, is_offer};
   send(to, transport_wire::opening, bytes_of(opening), header,
        piece_follows ? Urgency::with_next : Urgency::now);
+  if (is_offer && !is_lent && size >= worth_an_alarm_bytes) poll_soon();
   return &bulk;
 }
 
@@ -105,6 +109,7 @@ void Transport::start_body(Peer to, Traffic& waiting, OutgoingBulk& bulk) {
   if (bulk.size == 0) return end(waiting, bulk, Errc::ok);
   waiting.bodies.push(bulk);
   list(to, waiting);
+  poll_soon();
 }
 
 // Returns whether the link took anything.

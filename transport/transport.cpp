@@ -169,6 +169,16 @@ Rest Transport::arm() {
   return listed_.empty() ? Rest::deep : Rest::light;
 }
 
+bool Transport::expects_requests() {
+  constexpr std::int64_t memory_ns = 1'000'000'000;
+  const std::int64_t now_ns = monotonic_ns();
+  if (std::exchange(has_had_request_, false)) expects_requests_until_ns_ = now_ns + memory_ns;
+  return now_ns < expects_requests_until_ns_ || std::ranges::any_of(with_traffic_, [&](Peer peer) {
+           const Traffic& open = *find_traffic(peer);
+           return open.listed || open.unused_numbers.size() != open.outgoing.size();
+         });
+}
+
 void Transport::deliver_to_self() {
   while (self_link_.has_messages() || waits_for_link(self())) poll();
 }

@@ -97,6 +97,12 @@ class Transport final : private Driver {
   void follow(Peer peer, Source& source);
   // Whether anything waits for the link to a peer.
   bool congested(Peer peer) const { return !listed_.empty() && waits_for_link(peer); }
+  // Something has been posted that cannot leave without a poll, and the program may now go on to compute.
+  void poll_soon() {
+    if (!engine_.polling()) engine_.poll_soon(monotonic_ns());
+  }
+  // A peer has asked for something that the program has no part in, and is likely to do so again.
+  void note_request() { has_had_request_ = true; }
   // Delivers all that this rank has posted to itself. Not for handlers.
   void deliver_to_self();
 
@@ -181,6 +187,7 @@ class Transport final : private Driver {
   // transport.cpp
   bool poll() override;
   Rest arm() override;
+  bool expects_requests() override;
   Link* clear_link(Peer peer) const {
     Link* const* link = clear_links_.find(peer);
     return link ? *link : nullptr;
@@ -225,6 +232,8 @@ class Transport final : private Driver {
   std::vector<Peer> failed_peers_;
   bool pause_suggested_ = false;
   bool closing_ = false;
+  bool has_had_request_ = false;
+  std::int64_t expects_requests_until_ns_ = 0;
   SelfLink self_link_{*this};
   std::array<MessageHandler, first_kind::link> message_handlers_;
   std::array<BulkHandler, first_kind::link> bulk_handlers_;

@@ -22,9 +22,9 @@ check_PROGRAMS += tests/launcher/launcher.unit tests/launcher/pages
 TESTS += tests/launcher/launcher.unit
 tests_launcher_launcher_unit_SOURCES = tests/launcher/placement_test.cpp tests/launcher/reports_test.cpp \
   tests/launcher/other_launchers_test.cpp tests/launcher/placed.hpp
-tests_launcher_launcher_unit_LDADD = launcher/liblauncher.a libruntime.la -lgtest_main $(GTEST_LIBS)
+tests_launcher_launcher_unit_LDADD = launcher/liblauncher.a libruntime.la $(EVENT_LIBS) -lgtest_main $(GTEST_LIBS)
 tests_launcher_pages_SOURCES = tests/launcher/pages.cpp
-tests_launcher_pages_LDADD = launcher/liblauncher.a libruntime.la
+tests_launcher_pages_LDADD = launcher/liblauncher.a libruntime.la $(EVENT_LIBS)
 
 update-pages: tests/launcher/pages
 	tests/launcher/pages write $(srcdir)

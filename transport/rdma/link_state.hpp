@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "transport/burst.hpp"
 #include "transport/rdma/reliable_pair.hpp"
 #include "transport/tcp/connector.hpp"
 
@@ -76,6 +77,7 @@ struct Activity {
   std::map<std::uint32_t, std::vector<std::byte>> early_packets;
   std::int64_t receipt_due_ns = 0;
   bool has_unsent_datagrams = false;
+  Burst burst;
 
   std::optional<std::uint8_t> probe_to_answer;
   unsigned probes_sent = 0;

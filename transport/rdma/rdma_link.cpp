@@ -59,7 +59,7 @@ std::byte* RdmaLink::reserve(std::size_t bytes) {
   Activity& active = activity();
   if (active.packet && active.packet_bytes + sizeof(FrameWord) + bytes > slot_bytes) {
     seal_packet();
-    enlist_as_writer();
+    commons_.polling ? enlist_as_writer() : send_sealed();
   }
   if (active.packet || start_packet()) return active.packet + active.packet_bytes + sizeof(FrameWord);
   if (!commons_.polling) send_sealed();
@@ -73,7 +73,10 @@ void RdmaLink::commit(Kind kind, std::size_t bytes, Urgency urgency) {
   std::memcpy(frame, &word, sizeof word);
   active.packet_bytes += sizeof word + bytes;
   active.packet_is_ordered |= is_ordered_with_direct_access(kind, frame + sizeof word);
-  if (urgency != Urgency::now || commons_.polling) return enlist_as_writer();
+  if (urgency == Urgency::with_next || commons_.polling ||
+      (urgency == Urgency::soon && active.burst.may_hold(commons_.transport.engine(), urgency, 1)))
+    return enlist_as_writer();
+  active.burst.on_batch_sent();
   seal_packet();
   send_sealed();
 }

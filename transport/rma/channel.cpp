@@ -168,7 +168,7 @@ Ticket Channel::get(const Place& from, Bytes data) {
                                       static_cast<std::uint64_t>(from.offset), data.data(), data.size()}))
     return *direct;
   // Behind a lock request it can travel with the flush or unlock that follows.
-  const Urgency urgency = is_gated() ? Urgency::soon : Urgency::now;
+  const Urgency urgency = is_gated() ? Urgency::with_next : Urgency::now;
   if (data.size() <= max_piece_bytes) return ask({Action::get, from, data.size()}, {data.data()}, urgency);
   const std::uint64_t size = data.size();
   const Ticket ticket = last_read_ =
@@ -196,7 +196,7 @@ Ticket Channel::atomic(const Place& word, const Atomic& atomic, void* old_value)
 void Channel::fence() {
   if (!may_be_held()) return;
   gate_ = held_until_;
-  if (asked_ < gate_) post_question({Action::flush}, {}, 0, Urgency::soon);
+  if (asked_ < gate_) post_question({Action::flush}, {}, 0, Urgency::with_next);
 }
 
 Ticket Channel::flush(Where where) {
@@ -226,7 +226,7 @@ bool Channel::await_gate() {
 bool Channel::try_gate() {
   const Ticket gate = gate_;
   if (proven_ >= gate) return true;
-  if (asked_ < gate) post_question({Action::flush}, {}, 0, Urgency::soon);
+  if (asked_ < gate) post_question({Action::flush}, {}, 0, Urgency::with_next);
   Ledger other(ledger_.memory(), ledger_.note(peer_));
   Channel& beside = other.to(peer_);
   beside.await(beside.ask({Action::flush}, {}));

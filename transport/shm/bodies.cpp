@@ -12,8 +12,10 @@ constexpr std::size_t min_piece_bytes = 16 * KiB;
 // An outgoing transfer's stage is its way of copying, or this until the receiver has declined to fetch.
 constexpr std::uint8_t undecided = static_cast<std::uint8_t>(Copy::untimed) + 1;
 enum FetchStage : std::uint8_t { not_begun, alone, shared };
-// The detail of a key.
-enum : std::uint32_t { receiver_chooses, sender_chose, no_ring_to_use };
+// The detail of a key. Above it stands the sender's count of polls.
+enum Choice : std::uint8_t { receiver_chooses, sender_chose_direct, sender_chose_pieces, no_ring_to_use };
+constexpr int choice_bits = 2;
+Choice choice_in(const BulkKey& key) { return static_cast<Choice>(key.detail % (1U << choice_bits)); }
 
 // Some CPUs' string instruction, which the kernel copies with, runs 15 times slower when the target lies just
 // a little further into its page than the source.
@@ -46,7 +48,11 @@ void ShmLink::lend(OutgoingBulk& bulk, bool is_offer) {
   std::optional<Copy> way = std::exchange(timing().led[index], {});
   if (!way && !is_offer) way = ring_->wanted_copy[index].load(std::memory_order_relaxed);
   bulk.stage = way ? static_cast<std::uint8_t>(*way) : undecided;
-  if (way.value_or(Copy::direct) == Copy::direct) bulk.key = {address, way ? sender_chose : receiver_chooses};
+  const Choice choice = !way                  ? receiver_chooses
+                        : way == Copy::direct ? sender_chose_direct
+                                              : sender_chose_pieces;
+  if (is_offer || choice == sender_chose_direct)
+    bulk.key = {address, commons_.inbox.polls.load(std::memory_order_relaxed) << choice_bits | choice};
 }
 
 std::byte* ShmLink::data_of(Shuttle shuttle) const {
@@ -107,7 +113,13 @@ bool ShmLink::start_fetch(IncomingBulk& bulk, bool is_mutual) {
   const std::byte* sink = bulk.sink->contiguous_sink();
   if (!sink || bulk.size < min_timed_bytes || pages_alias(sink, bulk.key.address) || !direct_.works())
     return false;
-  if (bulk.key.detail == receiver_chooses && timing().choices[size_class(bulk.size)].way() != Copy::direct)
+  const Choice choice = choice_in(bulk.key);
+  const bool prefers_pieces =
+      choice == sender_chose_pieces ||
+      (choice == receiver_chooses && timing().choices[size_class(bulk.size)].way() != Copy::direct);
+  // A sender that has not polled since its offer is probably computing, and pieces would wait for it.
+  if (prefers_pieces &&
+      (inbox_->polls.load(std::memory_order_relaxed) << choice_bits | choice) != bulk.key.detail)
     return false;
   bulk.stage = alone;
   // In an exchange the sender has its own copying to do, and one system call is cheaper than two.
@@ -123,7 +135,7 @@ Fetch ShmLink::fetch(IncomingBulk& bulk, bool is_mutual) {
   if (bulk.stage == not_begun && !start_fetch(bulk, is_mutual)) return Fetch::impossible;
   const Fetch step = bulk.stage == shared ? direct_.fetch_shared(bulk, commons_.shared_copies.of(bulk))
                                           : direct_.fetch(bulk);
-  if (step == Fetch::whole && bulk.key.detail != no_ring_to_use) time_body(bulk.size, Copy::direct);
+  if (step == Fetch::whole && choice_in(bulk.key) != no_ring_to_use) time_body(bulk.size, Copy::direct);
   return step;
 }
 

@@ -133,6 +133,7 @@ struct Invitation {
 
 struct Inbox {
   alignas(apart) std::atomic<bool> asleep;
+  alignas(apart) std::atomic<std::uint32_t> polls;
   alignas(apart) std::atomic<std::uint32_t> newest_cell;  // plus one; the reader takes the whole list
   alignas(apart) std::array<std::atomic<std::uint64_t>, cell_count / 64> cells_taken;
   alignas(apart) std::atomic<std::uint32_t> rings_taken;  // a bit for each; those not on offer stay set

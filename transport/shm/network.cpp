@@ -137,11 +137,12 @@ Link* ShmNetwork::link_to(Peer peer) {
 
 bool ShmNetwork::poll() {
   bool busy = false;
+  inbox_.polls.store(++polls_, std::memory_order_relaxed);
   for (RingReader* reader : busy_) busy |= reader->poll();
   if (cells_.has_cell()) busy = read_cells();
   if (!commons_.with_chores.empty()) [[unlikely]]
     busy |= do_chores();
-  if (++polls_ % polls_per_sweep == 0 || sweep_due_) [[unlikely]]
+  if (polls_ % polls_per_sweep == 0 || sweep_due_) [[unlikely]]
     busy |= sweep();
   return busy;
 }

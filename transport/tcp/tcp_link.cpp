@@ -6,14 +6,7 @@
 namespace weft::tcp {
 namespace {
 
-// A burst is urgent messages that follow each other closely, with no poll between. Its first few leave alone,
-// and the rest in batches, since a system call costs as much as making a hundred of them.
-constexpr unsigned lone_messages = 3;
-constexpr unsigned first_batch_end = 32;
-constexpr std::int64_t burst_gap_ns = 10'000;
 constexpr std::size_t batch_bytes = 32 * KiB;
-constexpr std::int64_t batch_age_ns = 100'000;
-
 constexpr std::size_t max_spare_buffers = 4;
 constexpr std::size_t scattered_piece_bytes = 64 * KiB;
 
@@ -49,7 +42,9 @@ Stripes& TcpLink::stripes() {
 
 // Nothing can be fetched over TCP, so the receiver asks for pieces, and that shows that it has the opening.
 void TcpLink::lend(OutgoingBulk& bulk, bool) {
-  if (may_stripe && bulk.size >= least_striped_bytes) bulk.key.address = bulk.stage = 1;
+  if (!may_stripe || bulk.size < least_striped_bytes) return;
+  bulk.key.address = bulk.stage = 1;
+  commons_.transport.poll_soon();
 }
 
 void TcpLink::abandon() {
@@ -97,27 +92,16 @@ void TcpLink::append_frame(Kind kind, std::size_t bytes) {
 
 void TcpLink::commit(Kind kind, std::size_t bytes, Urgency urgency) {
   append_frame(kind, bytes);
-  if (socket_full_ || urgency == Urgency::with_next ||
-      (unsent_bytes() < batch_bytes && may_wait_for_company(urgency)))
+  if (urgency == Urgency::with_next ||
+      (!socket_full_ && unsent_bytes() < batch_bytes && may_wait_for_company(urgency)))
     return enlist_as_writer();
-  write();
-  last_post_ns_ = monotonic_ns();
+  if (!socket_full_) write();
+  burst_.on_written_alone();
+  if (unsent_bytes() != 0) commons_.transport.poll_soon();
 }
 
 bool TcpLink::may_wait_for_company(Urgency urgency) {
-  if (commons_.polling) return true;
-  const bool urgent = urgency == Urgency::now;
-  if (urgent && std::exchange(burst_poll_count_, commons_.poll_count) != commons_.poll_count)
-    burst_length_ = 0;
-  if (urgent && ++burst_length_ == 1) return false;
-
-  const std::int64_t now_ns = monotonic_ns();
-  if (now_ns - std::exchange(last_post_ns_, now_ns) > burst_gap_ns) burst_length_ = urgent ? 1 : 0;
-  if (urgent && (burst_length_ <= lone_messages || burst_length_ == first_batch_end)) return false;
-  if (batch_started_ns_ == 0) batch_started_ns_ = now_ns;
-  // Posts that go round many peers fill each batch that much more slowly. With one age for all, writing the
-  // other batches would use it up, and every batch would leave with two messages.
-  return now_ns - batch_started_ns_ < batch_age_ns * std::max<std::int64_t>(std::ssize(commons_.writers), 1);
+  return commons_.polling || burst_.may_hold(commons_.transport.engine(), urgency, commons_.writers.size());
 }
 
 // Writes the buffer and then `body`, and returns how much of the body went.
@@ -128,7 +112,7 @@ std::size_t TcpLink::write(ConstBytes body) {
   if (outcome < 0) write_error_ = outcome;
   const std::size_t moved = std::max(outcome, 0L);
   socket_full_ = moved < buffered.size() + body.size();
-  batch_started_ns_ = 0;
+  burst_.on_batch_sent();
   if (socket_full_) enlist_as_writer();
   if (moved < buffered.size()) {
     written_ += moved;
@@ -180,7 +164,7 @@ Push TcpLink::push(OutgoingBulk& bulk) {
     filled_ += moved;
     if (!batched) write();
   }
-  if (!batched) last_post_ns_ = monotonic_ns();
+  if (!batched) burst_.on_written_alone();
   bulk.moved_bytes += moved;
   piece_left_ -= moved;
   if (wants_to_write()) enlist_as_writer();

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "transport/burst.hpp"
 #include "transport/tcp/stripes.hpp"
 
 namespace weft::tcp {
@@ -24,7 +25,6 @@ struct Commons {
   std::vector<TcpLink*> writers;  // those with something left to write or to report
   std::vector<std::unique_ptr<Buffer>> spare_buffers;
   Mapping landing{max_frame_bytes + buffer_bytes};
-  std::uint64_t poll_count = 0;
   bool polling = false;
 };
 
@@ -82,11 +82,7 @@ class TcpLink final : public Link {
   std::size_t piece_left_ = 0;
   bool is_writer_ = false;
   bool socket_full_ = false;
-
-  std::uint64_t burst_poll_count_ = 0;
-  unsigned burst_length_ = 0;
-  std::int64_t last_post_ns_ = 0;
-  std::int64_t batch_started_ns_ = 0;  // 0 if no message waits for company
+  Burst burst_;
 };
 
 }  // namespace weft::tcp

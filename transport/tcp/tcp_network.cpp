@@ -53,7 +53,6 @@ void TcpNetwork::adopt(Peer peer, Connection connection) {
 }
 
 bool TcpNetwork::poll() {
-  ++commons_.poll_count;
   commons_.polling = true;
   bool busy = flush_writers();
   now_ns_ = monotonic_ns();
@@ -61,7 +60,11 @@ bool TcpNetwork::poll() {
   const bool read_hot = read_hot_links();
   // What a hot link brought is most likely awaited, so looking around can wait, though not for ever.
   if (now_ns_ >= next_look_ns_ + (read_hot ? idle_look_ns : 0)) busy |= look_around();
-  if (busy || read_hot) flush_writers();
+  if (busy || read_hot) {
+    flush_writers();
+  } else {
+    commons_.transport.engine().mind_alarm(now_ns_);
+  }
   commons_.polling = false;
   return busy || read_hot;
 }

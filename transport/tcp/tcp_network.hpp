@@ -21,6 +21,7 @@ class TcpNetwork final : public Network {
   int wake_fd() const override { return connector_->poller().fd(); }
   Rest arm() override;
   void woke() override { next_look_ns_ = 0; }
+  bool expects_requests() override { return !commons_.writers.empty() || connector_->dialling(); }
 
  private:
   TcpLink& find_link(Peer peer);
