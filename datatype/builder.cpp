@@ -44,12 +44,35 @@ bool absorb(Loop& last, const Loop& next) {
 [[gnu::flatten]] void DatatypeBuilder::add(const Datatype& item, std::int64_t offset, std::size_t count,
                                            std::int64_t stride) {
   if (count == 0) return;
+  repeated_basic_ = nullptr;
   add_bounds(item, offset, count, stride);
   if (item.size_ == 0) return;
   const std::size_t size = checked.add(type_->size_, checked.multiply(count, item.size_));
   add_signature(item, count);
   add_steps(item, offset, count, stride);
   type_->size_ = size;
+}
+
+// Most pieces of a long list are more of the same basic type, for which nearly all is settled.
+void DatatypeBuilder::add(const Datatype& item, std::int64_t offset, std::size_t count) {
+  Datatype& type = *type_;
+  if (&item != repeated_basic_ || count == 0) {
+    add(item, offset, count, item.extent());
+    const bool is_plain = item.parts_.empty() && item.size_ != 0 && !item.has_set_low_ &&
+                          !item.has_set_high_ && item.true_bounds_.low == 0 && item.is_contiguous(2) &&
+                          !type.has_set_low_ && !type.has_set_high_ && rule_ != BoundsRule::aligned_pieces;
+    if (count != 0 && is_plain) repeated_basic_ = &item;
+    return;
+  }
+  const std::uint64_t bytes = checked.multiply(count, item.size_);
+  const Bounds piece{offset, checked.add(offset, bytes)};
+  type.true_bounds_ = checked.join(type.true_bounds_, piece);
+  if (rule_ != BoundsRule::values) type.bounds_ = checked.join(type.bounds_, piece);
+  type.size_ = checked.add(type.size_, bytes);
+  type.value_count_ += count;
+  type.external_bytes_ += count * item.external_bytes_;
+  type.parts_.back().count += count;
+  append({.offset = offset, .bytes = bytes});
 }
 
 void DatatypeBuilder::add_bounds(const Datatype& item, std::int64_t offset, std::size_t count,
@@ -102,6 +125,7 @@ void DatatypeBuilder::add_signature(const Datatype& item, std::size_t count) {
   if (!type.parts_.empty() && type.parts_.back().type.get() == part) {
     type.parts_.back().count += count;
   } else {
+    if (type.parts_.size() == 1) type.parts_.reserve(std::min<std::size_t>(body_->steps.capacity(), 16));
     type.parts_.push_back({part, count});
   }
 }
@@ -132,7 +156,7 @@ void DatatypeBuilder::add_steps(const Datatype& item, std::int64_t offset, std::
   append({.offset = offset, .stride = stride, .count = count, .bytes = item.size_, .body = item.body_});
 }
 
-void DatatypeBuilder::append(Loop step) {
+[[gnu::always_inline]] inline void DatatypeBuilder::append(Loop step) {
   join_adjacent_turns(step);
   std::vector<Loop>& steps = body_->steps;
   if (steps.empty() || !absorb(steps.back(), step)) steps.push_back(std::move(step));

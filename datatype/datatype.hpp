@@ -141,9 +141,7 @@ class DatatypeBuilder {
       : rule_(rule), type_(new Datatype), body_(new Body) {}
 
   void add(const Datatype& item, std::int64_t offset, std::size_t count, std::int64_t stride);
-  void add(const Datatype& item, std::int64_t offset, std::size_t count = 1) {
-    add(item, offset, count, item.extent());
-  }
+  void add(const Datatype& item, std::int64_t offset, std::size_t count = 1);
   // Makes room for so many pieces.
   void expect(std::size_t pieces) { body_->steps.reserve(pieces); }
   // Sets the bounds, as resizing would.
@@ -164,6 +162,8 @@ class DatatypeBuilder {
   Ref<Datatype> type_;
   Ref<Body> body_;
   const Datatype* last_item_ = nullptr;
+  const Datatype* repeated_basic_ =
+      nullptr;  // the latest piece's type, if more of it changes only sizes and bounds
 };
 
 template <class Visit>

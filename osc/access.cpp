@@ -19,9 +19,13 @@ bool is_one_piece(const Access& access, const Buffer& there) {
   return !there.layout && access.bytes <= max_piece_bytes;
 }
 
+bool has_gaps(const Access& access, const Buffer& there) {
+  return there.layout || access.operand.layout || access.result.layout;
+}
+
 // Only a put or get of one block can move without copies, or by a card alone.
 bool is_one_block(const Access& access, const Buffer& there) {
-  return !access.operation.is_atomic() && !there.layout && !access.operand.layout && !access.result.layout;
+  return !access.operation.is_atomic() && !has_gaps(access, there);
 }
 
 rma::Ticket move_block(rma::Channel& channel, const Access& access, const rma::Place& place) {
@@ -42,6 +46,28 @@ ConstBytes operand_of(const Access& access, std::size_t offset, std::size_t byte
   if (!access.operand.layout) return {access.operand.base + offset, bytes};
   access.operand.read(offset, {scratch, bytes});
   return {scratch, bytes};
+}
+
+void apply_in_pieces(const Access& access, const Buffer& there, std::byte* base, Control* contended) {
+  std::byte operand[max_piece_bytes];
+  std::byte result[max_piece_bytes];
+  for (Pieces pieces(there, access.bytes, access.operation.element); pieces.next();) {
+    apply(access.operation, base, pieces.runs(),
+          operand_of(access, pieces.offset(), pieces.bytes(), operand).data(), result, contended);
+    if (access.operation.fetches()) access.result.write(pieces.offset(), {result, pieces.bytes()});
+  }
+}
+
+// In stretches, so that no other rank waits long for the mutex, and what is fetched is still in the cache.
+void apply_to_block(const Access& access, std::int64_t offset, std::byte* base, Control* contended) {
+  const std::size_t unit_bytes = element_bytes(access.operation.element);
+  const std::size_t stretch_bytes = (access.operation.fetches() ? 2 : 16) * KiB * unit_bytes;
+  for (std::size_t done = 0; done < access.bytes; done += stretch_bytes) {
+    const Run run{offset + static_cast<std::int64_t>(done), 0, 1,
+                  std::min(stretch_bytes, access.bytes - done)};
+    apply(access.operation, base, {&run, 1}, displaced(access.operand.base, done),
+          displaced(access.result.base, done), contended);
+  }
 }
 
 }  // namespace
@@ -128,13 +154,8 @@ void Accessor::perform_mapped(Target& target, const Access& access, const Buffer
     Control* contended = is_private || target.lock == LockMode::exclusive ? nullptr : target.control;
     // Even with nobody in the way, so that the next one can take the fast path.
     if (operation.is_one_word(access.bytes)) target.control->go_lock_free(offset_of(there));
-    std::byte operand[max_piece_bytes];
-    std::byte result[max_piece_bytes];
-    for (Pieces pieces(there, access.bytes, operation.element); pieces.next();) {
-      apply(operation, base, pieces.runs(),
-            operand_of(access, pieces.offset(), pieces.bytes(), operand).data(), result, contended);
-      if (operation.fetches()) access.result.write(pieces.offset(), {result, pieces.bytes()});
-    }
+    has_gaps(access, there) ? apply_in_pieces(access, there, base, contended)
+                            : apply_to_block(access, offset_of(there), base, contended);
   }
   if (operation.action != Action::get) targets_.stored();
   if (!operation.fetches()) return;

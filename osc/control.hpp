@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -76,6 +77,15 @@ struct alignas(cache_line_bytes) Control {
   std::size_t bytes_alike(std::uint64_t offset, std::size_t bytes, bool kind) const {
     if (!kind && !any_lock_free) return bytes;
     std::size_t alike = stripe_bytes - offset % stripe_bytes;
+    // No stripe changes meanwhile, so memchr may read the flags.
+    for (std::size_t stripe = (offset + alike) / stripe_bytes % lock_free.size(); !kind && alike < bytes;
+         stripe = 0) {
+      const auto* flags = reinterpret_cast<const char*>(&lock_free[stripe]);
+      const std::size_t count = std::min(lock_free.size() - stripe, (bytes - alike - 1) / stripe_bytes + 1);
+      const auto* found = static_cast<const char*>(std::memchr(flags, 1, count));
+      alike += (found ? found - flags : count) * stripe_bytes;
+      if (found) break;
+    }
     while (alike < bytes && is_lock_free(offset + alike) == kind) alike += stripe_bytes;
     return std::min(alike, bytes);
   }

@@ -41,7 +41,8 @@ class Arrival final : public Sink, public ArrivalPlaces {
   std::optional<std::list<Arrival*>::iterator> place_in_line;
   std::optional<BulkNumber> offer;  // that its sender awaits the answer to
   Peer peer;
-  bool on_credit = false;  // its data is outside the budget
+  bool is_helpers = false;  // long data, which the helper thread allocated
+  bool on_credit = false;   // its data is outside the budget
   bool arriving = false;
   bool lost = false;  // its sender failed half-way
   bool dropped = false;

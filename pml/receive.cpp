@@ -1,4 +1,6 @@
 // The receiver's side of both protocols, and the messages that come before their receives.
+#include <sys/mman.h>
+
 #include <new>
 
 #include "pml/pml.hpp"
@@ -9,6 +11,14 @@ namespace {
 // Arrivals with up to this much data are all one size, and some are kept for reuse.
 constexpr std::size_t pooled_data_bytes = 16;
 constexpr std::size_t most_spare_arrivals = 1024;
+
+constexpr std::size_t discarded_bytes = 128 * KiB;
+
+// malloc keeps what the helper allocated in an arena of that thread's, which would double the budget.
+void discard_pages(Bytes data) {
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(data.data()) % page_bytes();
+  madvise(&data[lead], (data.size() - lead) / page_bytes() * page_bytes(), MADV_DONTNEED);
+}
 
 std::size_t budget_share(const Arrival& arrival) { return sizeof(Arrival) + arrival.size; }
 
@@ -47,6 +57,7 @@ Arrival& Pml::keep(Peer from, const Envelope& envelope, std::size_t size, bool w
   auto& arrival = *new (room) Arrival(*this, envelope, from, size);
   if (!with_data) return arrival;
   arrival.data = reinterpret_cast<std::byte*>(&arrival + 1);
+  arrival.is_helpers = size >= discarded_bytes && engine().held_by_helper();
   unexpected_bytes_ += size;
   arrival.on_credit = !budget_.reserve(budget_share(arrival));
   if (!arrival.on_credit) budget_.give_back(from, size);
@@ -60,6 +71,7 @@ void Pml::release(Arrival& arrival) {
     arrival.on_credit ? budget_.give_back(arrival.peer, arrival.size)
                       : budget_.release(budget_share(arrival));
   }
+  if (arrival.is_helpers) discard_pages({arrival.data, arrival.size});
   const bool is_pooled = !arrival.data || arrival.late_data || arrival.size <= pooled_data_bytes;
   arrival.~Arrival();
   if (is_pooled && spare_arrivals_.size() < most_spare_arrivals) {
@@ -77,6 +89,7 @@ void Pml::take_waiting_offers() {
     waiting_offers_.pop_front();
     arrival.place_in_line.reset();
     arrival.data = arrival.late_data.get();
+    arrival.is_helpers = arrival.size >= discarded_bytes && engine().held_by_helper();
     unexpected_bytes_ += arrival.size;
     arrival.arriving = true;
     transport_.accept(arrival.peer, matcher_.take_offer(arrival), arrival);

@@ -41,7 +41,7 @@ Caller& BiasedLock::own_caller() {
 void BiasedLock::lock(Caller& caller, std::uint32_t depth) {
   ++contenders_;
   mutex_.lock();
-  const Caller* biased = biased_to_.exchange(&nobody_);
+  const Caller* biased = revoked_from_ = biased_to_.exchange(&nobody_);
   if (biased != &nobody_ && biased != &caller) {
     membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     while (biased->depth.load(std::memory_order_acquire) != 0) usleep(20);
@@ -51,6 +51,7 @@ void BiasedLock::lock(Caller& caller, std::uint32_t depth) {
   caller.depth.store(depth, std::memory_order_relaxed);
   caller.locked = true;
   if (caller.role != Caller::Role::helper) on_slow_entry_();
+  if (caller.role == Caller::Role::worker) entries_until_bias_ = entries_to_win_bias;
   if (caller.role != Caller::Role::program) return;
 
   if (last_caller_ && last_caller_ != &caller) {
@@ -84,6 +85,8 @@ void BiasedLock::leave_slowly(Caller& caller) {
     profile_->add_call(caller.call, monotonic_ns() - caller.entered_ns);
   on_slow_exit_();
   caller.locked = false;
+  if (std::exchange(gives_bias_back_, false) && may_bias_ && sleepers == 0)
+    biased_to_.store(revoked_from_, std::memory_order_release);
   mutex_.unlock();
 }
 

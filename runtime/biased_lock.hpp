@@ -69,6 +69,10 @@ class BiasedLock {
   // Lets a contender have a turn.
   void pass(Caller& caller);
 
+  // For the helper, after a turn that needs no on_slow_entry: as it leaves, the bias returns to its last
+  // owner.
+  void give_bias_back() { gives_bias_back_ = true; }
+
   Caller& own_caller();
   const Caller* first_caller() const { return callers_.load(std::memory_order_acquire); }
 
@@ -92,6 +96,8 @@ class BiasedLock {
   std::mutex mutex_;
   std::atomic<std::uint32_t> turns_ = 0;
   bool may_bias_;
+  Caller* revoked_from_ = &nobody_;  // by the thread that holds the mutex
+  bool gives_bias_back_ = false;
   const Caller* last_caller_ = nullptr;
   int entries_until_bias_ = 0;
   std::function<void()> on_slow_entry_;

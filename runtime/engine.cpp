@@ -103,12 +103,14 @@ void Engine::set_crowded(bool crowded) {
 // Ranks hand the CPU back soon. A stranger that keeps it for a whole time slice is no reason to yield more.
 void Engine::yield() {
   if (idle_) return idle_();
+  constexpr std::int64_t two_switches_ns = 700;
   constexpr std::int64_t ranks_turn_ns = 500'000;
   constexpr std::int64_t time_slice_ns = 1'000'000;
   const std::int64_t before_ns = monotonic_ns();
   sched_yield();
   const std::int64_t away_ns = monotonic_ns() - before_ns;
   if (!outnumbered_) yielded_ns_ += away_ns;
+  if (away_ns > two_switches_ns) ++slow_yields_;
   // A round of many ranks takes a while too.
   const bool is_long = away_ns > (outnumbered_ ? 2 : 1) * time_slice_ns;
   if (is_long) hogged_until_ns_ = before_ns + away_ns + std::popcount(long_yields_) * 4 * time_slice_ns;
@@ -117,9 +119,10 @@ void Engine::yield() {
   if (++yields_ < sample && yielded_ns_ < 16 * ranks_turn_ns) return;
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
-  const long switches = usage.ru_nivcsw - std::exchange(switches_seen_, usage.ru_nivcsw);
-  set_crowded(switches >= 4 && yielded_ns_ < std::min<long>(switches, yields_) * ranks_turn_ns);
-  yields_ = 0;
+  const long all_switches = usage.ru_nivcsw - static_cast<long>(helper_->wake_ups());
+  const long switches = std::min(all_switches - std::exchange(switches_seen_, all_switches), slow_yields_);
+  set_crowded(switches >= 4 && yielded_ns_ < switches * ranks_turn_ns);
+  yields_ = slow_yields_ = 0;
   yielded_ns_ = 0;
 }
 

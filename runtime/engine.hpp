@@ -160,6 +160,7 @@ class Engine {
   // Changes with every poll.
   std::uint32_t poll_count() const { return polls_.load(std::memory_order_relaxed); }
 
+  bool held_by_helper() { return lock_.own_caller().role == Caller::Role::helper; }
   // The name of the call that holds the engine.
   const char* call_name() { return lock_.own_caller().call; }
   // How long every poll has been in vain, counted from when waiting turned to sleep.
@@ -291,7 +292,8 @@ class Engine {
   std::optional<Bell> bell_;
   unsigned vain_polls_ = 0;
   unsigned yields_ = 0;
-  long switches_seen_ = 0;
+  long slow_yields_ = 0;
+  long switches_seen_ = 0;  // less those that the helper caused
   std::int64_t yielded_ns_ = 0;
   bool outnumbered_;
   std::uint8_t long_yields_ = 0;  // a bit for each of the latest

@@ -94,6 +94,7 @@ Helper::Causes Helper::pause() {
   Causes causes;
   std::array<epoll_event, 8> events;
   const int count = epoll_wait(fds_->epoll.get(), events.data(), events.size(), -1);
+  wake_ups_.fetch_add(1, std::memory_order_relaxed);
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const int fd = event.data.fd;
     if (const auto service = services_.find(fd); service != services_.end()) {
@@ -158,8 +159,10 @@ bool Helper::take_turn(bool is_owed) {
   if (found_work) short_ticks_left_ = short_ticks_after_work;
   if (!in_charge_) {
     if (engine_.waiters_.load(std::memory_order_relaxed) != 0 || engine_.lock_.contended() ||
-        (!found_work && std::ranges::none_of(engine_.drivers_, &Driver::expects_requests)))
+        (!found_work && std::ranges::none_of(engine_.drivers_, &Driver::expects_requests))) {
+      engine_.lock_.give_bias_back();
       return false;
+    }
     in_charge_ = true;
     timeout_ns_ = 0;
     watch_drivers(true);

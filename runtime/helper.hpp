@@ -25,6 +25,8 @@ class Helper {
   void start(std::function<void(const char*)> on_error);
   void stop();
 
+  std::uint64_t wake_ups() const { return wake_ups_.load(std::memory_order_relaxed); }
+
   // The rest needs the engine held.
 
   // The program has entered.
@@ -69,6 +71,7 @@ class Helper {
   std::atomic<bool> parked_ = false;
   std::atomic<bool> in_charge_ = false;
   std::atomic<std::uint32_t> owed_poll_ = 0;
+  std::atomic<std::uint64_t> wake_ups_ = 0;
   std::size_t next_alarm_ = 0;
   std::int64_t tick_ns_ = 0;
   int short_ticks_left_ = 0;

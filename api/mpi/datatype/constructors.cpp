@@ -30,6 +30,8 @@ class Draft {
     return *recipe_->types.emplace_back(&types.get(datatype, name))->layout;
   }
 
+  void expect_types(std::size_t count) { recipe_->types.reserve(count); }
+
   void finish(Ref<const Datatype> layout) { newtype_ = add_type(make_ref<Type>(std::move(layout), recipe_)); }
 
  private:
@@ -92,6 +94,7 @@ void make_blocks(int combiner, Numbers count, Numbers lengths, Numbers displacem
       std::any_of(first, members.end(), [&](auto type) { return type != *first && !is_marker(type); });
   DatatypeBuilder builder(is_mixed ? type_rules.of_mixed_structs : type_rules.of_others);
   builder.expect(blocks);
+  if (!only) draft.expect_types(blocks);
   std::optional<MPI_Count> low, high;
   for (MPI_Count i = 0; i < blocks; ++i) {
     const Datatype& item = only ? *only : draft.record_type(oldtypes[i], "an entry of array_of_types");
@@ -154,6 +157,7 @@ void make_subarray(int ndims, Numbers sizes, Numbers subsizes, Numbers starts, i
   draft.record("array_of_subsizes", subsizes, ndims);
   draft.record("array_of_starts", starts, ndims);
   std::vector<Selection> dimensions;
+  dimensions.reserve(ndims);
   for (int i = 0; i < ndims; ++i) {
     check_range(MPI_ERR_ARG, "an entry of array_of_sizes", sizes[i], 0);
     check_range(MPI_ERR_ARG, "an entry of array_of_subsizes", subsizes[i], 0, sizes[i]);
