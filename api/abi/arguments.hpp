@@ -6,6 +6,7 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 #include "api/abi/layer.hpp"
 #include "api/mpi/status.hpp"
@@ -70,20 +71,27 @@ struct InArray : Room<Own> {
   }
 };
 
-template <class Own, class Foreign>
+// The conversions are part of the type, since the compiler cannot follow a pointer past the call.
+template <class Own, auto out, auto in = nullptr>
 struct OutArray : Room<Own> {
-  OutArray(Foreign* given, MPI_Count count, Foreign (*out)(Own), Own (*in)(Foreign) = nullptr)
-      : Room<Own>(given, count), given(given), out(out) {
-    for (MPI_Count i = 0; i < this->count_; ++i) this->entries_[i] = in ? in(given[i]) : unset<Own>();
+  using Foreign = decltype(out(Own{}));
+
+  OutArray(Foreign* given, MPI_Count count) : Room<Own>(given, count), given(given) {
+    if constexpr (std::is_null_pointer_v<decltype(in)>) {
+      std::fill_n(this->entries_, this->count_, unset<Own>());
+    } else {
+      std::transform(given, given + this->count_, this->entries_, in);
+    }
   }
   ~OutArray() {
-    for (MPI_Count i = 0; i < this->count_; ++i) {
-      if (this->entries_[i] != unset<Own>()) given[i] = out(this->entries_[i]);
+    Foreign* place = given;
+    for (const Own own : std::span(this->entries_, this->count_)) {
+      if (own != unset<Own>()) *place = out(own);
+      ++place;
     }
   }
 
   Foreign* given;
-  Foreign (*out)(Own);
 };
 
 inline bool is_real(const Status* status) { return bits_of(status) > Status::ignored; }
@@ -143,7 +151,8 @@ struct Statuses : Room<MPI_Status> {
     for (MPI_Count i = 0; i < count_; ++i) make_unset(entries_[i]);
   }
   ~Statuses() {
-    for (MPI_Count i = 0; i < count_; ++i) status_out(entries_[i], given[i]);
+    Status* place = given;
+    for (const MPI_Status& own : std::span(entries_, count_)) status_out(own, *place++);
   }
 
   Status* given;

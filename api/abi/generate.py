@@ -105,8 +105,10 @@ def conversions(abi: Abi, kind: Kind) -> Iterator[str]:
             invalid = [(own, 1 - 2**31) for _, own in pairs if way == "in"]
             body = convert_code(pairs + invalid, f"other_code_{way}(value)" if name == "error" else "value")
         if name in USUAL:
-            yield f"[[gnu::noinline]] static int named_{name}_{way}(int value) {{ {body} }}"
-            body = f"return value {USUAL[name]} ? value : named_{name}_{way}(value);"
+            if name == "error":
+                yield f"[[gnu::noinline]] static int named_error_{way}(int value) {{ {body} }}"
+                body = f"return named_error_{way}(value);"
+            body = f"if (value {USUAL[name]}) [[likely]] return value; {body}"
         yield f"{c_type} {name}_{way}({c_type} value) {{ {body} }}"
 
 
@@ -159,7 +161,8 @@ def argument(abi: Abi, function: Function, p: Parameter) -> str:
         length = f"is_root(root, comm_in(comm)) ? {length} : 0"
     if p.direction == "in":
         return f"InArray({name}, {length}, {kind}_in)"
-    return f"OutArray({name}, {length}, {kind}_out{f', {kind}_in' * (p.direction == 'inout')})"
+    ways = f"{kind}_out" + f", {kind}_in" * (p.direction == "inout")
+    return f"OutArray<{p.kind.c_type}, {ways}>({name}, {length})"
 
 
 def entry(abi: Abi, function: Function, own_name: str) -> Iterator[str]:

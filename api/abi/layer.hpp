@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <type_traits>
 
 #include "api/mpi/foreign.hpp"
@@ -72,66 +73,52 @@ inline Bits bits_of(int handle) { return static_cast<std::uint32_t>(handle); }
 // A handle that the program has made is the same in every ABI: 32 bits, the top two of them set.
 inline bool is_made(Bits handle) { return handle >> 30 == 3; }
 
-// Weft's handles for the program's predefined ones, in an open hash table.
-class PredefinedHandles {
+// Weft's handles for the program's predefined ones. No two keys share a place, so a look-up has no loop.
+class HandleMap {
  public:
-  static constexpr Bits count = 0x400;
+  // In MPICH a null message has the bits of a null request, and a null file has none. So some keys hold
+  // Weft's null handle of their kind.
+  static Bits key(Bits foreign, Bits null) { return foreign ^ null << 48; }
 
-  // `null` is Weft's null handle of the same kind. In MPICH a null message has the bits of a null request,
-  // and a null file has none.
-  static Bits key(Bits foreign, Bits null) {
-    const bool is_ambiguous = null == bits_of(MPI_MESSAGE_NULL) || null == bits_of(MPI_FILE_NULL);
-    return is_ambiguous ? foreign ^ null << 48 : foreign;
+  Bits find(Bits key, Bits otherwise) const {
+    const Bits entry = entry_at_[place(key)];
+    return keys_[entry] == key ? own_[entry] : otherwise;
   }
-
-  // What is not found passes: it has been made, or is for Weft to refuse.
-  Bits find(Bits key, Bits null, Bits otherwise) const {
-    const Bits place = first_place(key, null);
-    if (keys_[place] == key) [[likely]]
-      return own_[place];
-    return is_made(otherwise) ? otherwise : search(key, place, otherwise);
-  }
-  void add(Bits key, Bits null, Bits own) {
-    Bits place = first_place(key, null);
-    while (own_[place] != 0) place = (place + 1) % count;
-    keys_[place] = key;
-    own_[place] = own;
-  }
-
-  // By Weft's own handle.
-  struct {
-    Bits foreign;
-    int number;  // in Fortran
-    bool known;
-  } out[count];
+  void add(Bits key, Bits own);
 
  private:
-  // Open MPI's objects are at least 256 bytes apart.
-  static Bits first_place(Bits key, Bits null) {
-    return ((is_open_mpi ? key >> 8 : key) + 11 * null) % count;
-  }
+  Bits place(Bits key) const { return key * multiplier_ >> 52; }
 
-  [[gnu::noinline]] Bits search(Bits key, Bits place, Bits otherwise) const {
-    for (; own_[place] != 0; place = (place + 1) % count) {
-      if (keys_[place] == key) return own_[place];
-    }
-    return otherwise;
-  }
-
-  Bits keys_[count];
-  std::uint16_t own_[count];
+  Bits multiplier_, count_;
+  Bits keys_[256], own_[256];
+  std::uint8_t entry_at_[1 << 12];  // entry 0 is for no key
 };
 
-inline constinit PredefinedHandles predefined{};
+inline constinit HandleMap own_handles{};
 
+// By Weft's own handle.
+struct Predefined {
+  Bits foreign;
+  int number;  // in Fortran
+  bool known;
+};
+inline constinit Predefined predefined[0x400]{};
+
+inline Bits key_of_handle(Bits foreign, Bits null) {
+  const bool is_ambiguous = null == bits_of(MPI_MESSAGE_NULL) || null == bits_of(MPI_FILE_NULL);
+  return HandleMap::key(foreign, is_ambiguous ? null : 0);
+}
+
+// What is not found passes: it has been made, or is for Weft to refuse.
 template <class Own>
 Own handle_in(Bits foreign, Own null) {
-  if (std::is_same_v<Own, MPI_Request> && is_made(foreign)) return (Own)foreign;
-  return (Own)predefined.find(predefined.key(foreign, bits_of(null)), bits_of(null), foreign);
+  if (std::is_same_v<Own, MPI_Request>)
+    return foreign == predefined[bits_of(null)].foreign ? null : (Own)foreign;
+  return (Own)own_handles.find(key_of_handle(foreign, bits_of(null)), foreign);
 }
 
 inline Bits handle_out(Bits own) {
-  return own < predefined.count && predefined.out[own].known ? predefined.out[own].foreign : own;
+  return own < std::size(predefined) && predefined[own].known ? predefined[own].foreign : own;
 }
 
 void add_handle(Bits own, Bits null, Bits foreign, int number);

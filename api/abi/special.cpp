@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <numeric>
 #include <string>
+#include <utility>
 
 #include "api/abi/arguments.hpp"
 
@@ -21,8 +22,7 @@ WEFT_CALLS(MPI_Type_get_envelope_c); WEFT_CALLS(MPI_Status_c2f); WEFT_CALLS(MPI_
 // clang-format on
 
 namespace {
-// Fortran's numbers share the table with C's handles.
-Bits number_key(int number, Bits null) { return bits_of(number) << 8 | null << 48 | Bits{1} << 63; }
+constinit HandleMap own_by_number{};
 
 [[gnu::constructor]] void start_layer() {
   using enum BoundsRule;
@@ -72,22 +72,35 @@ int convert_spawn_errors(int code, const int* counts, int programs, int root, MP
 
 }  // namespace
 
+// With about 130 keys, one multiplier in eight gives each a place of its own.
+void HandleMap::add(Bits key, Bits own) {
+  if (find(key, 0) != 0) return;
+  keys_[++count_] = key;
+  own_[count_] = own;
+  for (Bits entry = count_; entry <= count_; ++entry) {
+    if (std::exchange(entry_at_[place(keys_[entry])], entry) == 0) continue;
+    multiplier_ = multiplier_ * 0x5851f42d4c957f2d + 0x9e3779b97f4a7c15;
+    std::ranges::fill(entry_at_, 0);
+    entry = 0;
+  }
+}
+
 void add_handle(Bits own, Bits null, Bits foreign, int number) {
-  predefined.add(predefined.key(foreign, null), null, own);
-  if (predefined.out[own].known) return;
-  predefined.out[own] = {foreign, number, true};
-  if (is_open_mpi) predefined.add(number_key(number, null), null, own);
+  own_handles.add(key_of_handle(foreign, null), own);
+  if (predefined[own].known) return;
+  predefined[own] = {foreign, number, true};
+  if (is_open_mpi) own_by_number.add(HandleMap::key(bits_of(number), null), own);
 }
 
 int number_of_handle(Bits own) {
-  return own < predefined.count && predefined.out[own].known ? predefined.out[own].number
-                                                             : static_cast<int>(own);
+  return own < std::size(predefined) && predefined[own].known ? predefined[own].number
+                                                              : static_cast<int>(own);
 }
 
 Bits handle_of_number(int number, const void* null) {
   const Bits bits = bits_of(number);
   if (!is_open_mpi || is_made(bits)) return bits;
-  return handle_out(predefined.find(number_key(number, bits_of(null)), bits_of(null), 0));
+  return handle_out(own_by_number.find(HandleMap::key(bits, bits_of(null)), 0));
 }
 
 // Those that the program adds lie above its MPI_ERR_LASTCODE.
