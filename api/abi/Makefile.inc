@@ -1,5 +1,5 @@
 layer_sources = api/abi/callbacks.cpp api/abi/special.cpp
-loader_sources = api/abi/loader/elf_image.c api/abi/loader/libraries.c api/abi/loader/process.c
+loader_sources = api/abi/loader/elf_image.c api/abi/loader/libraries.c api/abi/loader/process.c api/abi/loader/system.c
 abi_headers = api/abi/arguments.hpp api/abi/layer.hpp api/abi/special.hpp
 abi_tables = api/abi/foreign.py api/abi/generate.py api/abi/mpich.txt api/abi/openmpi.txt
 abi_generated = api/abi/mpich/mpi.h api/abi/mpich/entries.inc api/abi/openmpi/mpi.h api/abi/openmpi/entries.inc
@@ -61,7 +61,8 @@ $(abi_folder)/openmpi/libmpi_cxx.so.40: api/abi/cxx_stand_in.o $(openmpi_layer) 
 	$(abi_link) $^
 
 $(abi_folder)/libweft_loader.so: $(loader_sources) api/abi/loader/loader.h
-	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) $(LDFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $(filter %.c,$^) -ldl
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) $(LDFLAGS) -shared -fPIC -fvisibility=hidden -ffreestanding \
+	  -fno-stack-protector -fno-sanitize=all -fno-profile-arcs -nostdlib -Wl,-z,defs -o $@ $(filter %.c,$^)
 
 api/abi/weft: api/abi/modulefile.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(VERSION)|' \

@@ -12,6 +12,7 @@
 #include "launcher/daemon/elf_file.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/files.hpp"
+#include "runtime/job/settings.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::launcher {
@@ -105,7 +106,8 @@ void offer_loader(const Launch& launch, Child& child, const std::function<void(c
   const bool is_standard = std::ranges::count(needed, standard_library) != 0;
   if (is_standard && finds_this_library(file, environment) && foreign == needed.end()) return;
   if (launch.mpich_abi) set_variable(environment, "WEFT_FOREIGN_BINARIES=1");
-  if (value_of(environment, "WEFT_FOREIGN_BINARIES") == "0") return;
+  const std::string wanted = value_of(environment, "WEFT_FOREIGN_BINARIES").value_or("");
+  if (!wanted.empty() && !parse_switch("WEFT_FOREIGN_BINARIES", wanted)) return;
   if (needed.empty()) check_static_program(file, child.arguments[0], launch.host_of_rank.size() == 1, report);
 
   const std::string folder = loader_folder();

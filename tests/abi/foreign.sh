@@ -88,10 +88,24 @@ END
   prints seen seen 'sum 2'
 }
 
+test_a_profiler_finds_mpichs_addresses_for_fortran() {
+  cc -o finder -x c - -x none "$layers/mpich/libmpifort.so.12" -Wl,--allow-shlib-undefined << 'END'
+extern int mpipriv1_[7], *MPIR_F_MPI_BOTTOM, *MPIR_F_MPI_IN_PLACE;
+void mpirinitf_(void);
+int main(void) { return mpirinitf_(), MPIR_F_MPI_BOTTOM != mpipriv1_ || MPIR_F_MPI_IN_PLACE != mpipriv1_ + 1; }
+END
+  runs -n 1 ./finder
+}
+
 test_turned_off_or_not_needed() {
   WEFT_FOREIGN_BINARIES=0 ends_with 127 -n 1 "$built/mpich"
   has err 'undefined symbol: MPI_'
   ends_with 127 -n 1 env WEFT_FOREIGN_BINARIES=0 "$built/mpich"
+  WEFT_FOREIGN_BINARIES=No ends_with 127 -n 1 "$built/mpich"
+  ends_with 127 -n 1 env WEFT_FOREIGN_BINARIES=off "$built/mpich"
+  sums 1 -n 1 env WEFT_FOREIGN_BINARIES=on "$built/mpich"
+  cp "$built/openmpi" ompi_info
+  ends_with 127 -n 1 ./ompi_info
   library libshow.so '#include <stdlib.h>
     __attribute__((constructor)) void show(void) { exit(getenv("LD_AUDIT") != 0); }'
   cc -w "$built/sum.c" -I"$SOURCE_DIR/include" -Wl,--no-as-needed ./libshow.so "$BUILD_DIR/.libs/libmpi_abi.so" \
@@ -121,6 +135,24 @@ int main(void) {
 }
 END
   runs -n 1 env LD_PRELOAD=./libstorage.so env -u LD_PRELOAD ./small
+}
+
+# As ThreadSanitizer's, this allocator cannot be called before its constructor.
+test_an_allocator_is_not_called_early() {
+  cc -o early -x c - << 'END'
+#include <stdlib.h>
+void* __libc_calloc(size_t, size_t);
+static int is_ready;
+void* calloc(size_t count, size_t size) { return is_ready ? __libc_calloc(count, size) : (__builtin_trap(), NULL); }
+int main(void) { return is_ready = 1, system("true"); }
+END
+  runs -n 1 ./early
+}
+
+# Valgrind loses track of the heap in a process that has two.
+test_no_second_libc() {
+  runs -n 1 grep -c 'r-xp.*/libc[.-]' /proc/self/maps
+  prints 1
 }
 
 test_a_container_that_lacks_weft() {

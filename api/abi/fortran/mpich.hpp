@@ -12,6 +12,12 @@ int MPIX_Request_is_complete(MPI_Request), PMPIX_Request_is_complete(MPI_Request
 }
 #pragma GCC visibility pop
 
+// Profilers with Fortran entry points of their own find MPICH's special addresses by these.
+VARIABLE(void*, MPIR_F_MPI_BOTTOM, mpipriv1_)
+VARIABLE(void*, MPIR_F_MPI_IN_PLACE, mpipriv1_ + 4)
+VARIABLE(int, MPIR_F_NeedInit, 0)
+extern "C" [[gnu::visibility("default"), gnu::used]] inline void mpirinitf_() {}
+
 namespace weft::fortran {
 
 // A predefined key is one more than C's.

@@ -1,27 +1,23 @@
 #include "api/abi/loader/loader.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct image open_image(const char* path) {
-  struct stat status;
-  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int file = open_file(path, O_RDONLY);
   if (file < 0) return (struct image){0};
-  const bool is_sized = fstat(file, &status) == 0 && status.st_size >= (off_t)sizeof(Elf64_Ehdr);
-  const char* bytes = is_sized ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-  close(file);
-  if (bytes == MAP_FAILED) return (struct image){0};
-  const struct image image = {bytes, status.st_size};
-  if (memcmp(bytes, ELFMAG, SELFMAG) == 0 && bytes[EI_CLASS] == ELFCLASS64) return image;
+  const long size = system_call(SYS_lseek, file, 0, SEEK_END, 0, 0);
+  const bool is_sized = size >= (long)sizeof(Elf64_Ehdr);
+  const long address = is_sized ? system_call(SYS_mmap, 0, size, PROT_READ, MAP_PRIVATE, file) : -1;
+  close_file(file);
+  if (address < 0) return (struct image){0};
+  const struct image image = {(const char*)address, size};
+  if (after(ELFMAG, image.bytes) && image.bytes[EI_CLASS] == ELFCLASS64) return image;
   close_image(image);
   return (struct image){0};
 }
 
 void close_image(struct image image) {
-  if (image.bytes) munmap((void*)image.bytes, image.size);
+  if (image.bytes) system_call(SYS_munmap, (long)image.bytes, image.size, 0, 0, 0);
 }
 
 static const void* part(struct image image, size_t offset, size_t bytes) {
@@ -41,14 +37,14 @@ static const char* name_at(struct image image, const Elf64_Shdr* user, size_t of
   return text && text[names->sh_size - 1] == '\0' ? text + offset : "";
 }
 
-const char* dynamic_name(struct image image, Elf64_Sxword tag, const char* prefix) {
+const char* dynamic_name(struct image image, Elf64_Sxword tag, const char* patterns) {
   const Elf64_Shdr* table;
   for (size_t number = 0; (table = section(image, number)); ++number) {
     const Elf64_Dyn* entries = part(image, table->sh_offset, table->sh_size);
     for (size_t i = 0; table->sh_type == SHT_DYNAMIC && entries && i < table->sh_size / sizeof *entries;
          ++i) {
       const char* name = entries[i].d_tag == tag ? name_at(image, table, entries[i].d_un.d_val) : NULL;
-      if (name && strncmp(name, prefix, strlen(prefix)) == 0) return name;
+      if (is_among(name, patterns)) return name;
     }
   }
   return NULL;
@@ -60,8 +56,8 @@ enum use use_of_symbol(struct image image, const char* name) {
     if (table->sh_type != SHT_DYNSYM && table->sh_type != SHT_SYMTAB) continue;
     const Elf64_Sym* symbols = part(image, table->sh_offset, table->sh_size);
     for (size_t i = 0; symbols && i < table->sh_size / sizeof *symbols; ++i) {
-      if (strcmp(name_at(image, table, symbols[i].st_name), name) == 0)
-        return symbols[i].st_shndx == SHN_UNDEF ? imported : defined;
+      const char* rest = after(name, name_at(image, table, symbols[i].st_name));
+      if (rest && *rest == '\0') return symbols[i].st_shndx == SHN_UNDEF ? imported : defined;
     }
   }
   return unused;

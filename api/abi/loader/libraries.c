@@ -1,14 +1,6 @@
 /* Answers each request for another MPI's library with Weft's layer for that ABI. */
 #include "api/abi/loader/loader.h"
 
-#include <errno.h>
-#include <fnmatch.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 enum abi { none, standard, mpich, open_mpi };
 
 static const struct library {
@@ -34,29 +26,24 @@ static const struct library {
     {"libmpi_cxx.so.40", open_mpi, "openmpi/libmpi_cxx.so.40", true},
 };
 
-static const char* const gpu_run_times[] = {"libcuda.so*", "libcudart*.so*", "libamdhip64*.so*",
-                                            "libhsa-runtime64*.so*", "libze_loader.so*"};
-
-static bool is_starting = true;
 static enum abi chosen;
 static bool has_two_abis, has_spoken;
 static bool has_gpu_run_time;
 
 static const struct library* library_named(const char* soname) {
-  for (size_t i = 0; soname && i < sizeof libraries / sizeof *libraries; ++i) {
-    if (strcmp(libraries[i].soname, soname) == 0) return &libraries[i];
+  for (size_t i = 0; i < sizeof libraries / sizeof *libraries; ++i) {
+    if (is_among(soname, libraries[i].soname)) return &libraries[i];
   }
   return NULL;
 }
 
-static bool matches(const char* pattern, const char* text) { return text && fnmatch(pattern, text, 0) == 0; }
-
 static void tell_of_own_library(const char* reason, const char* library, bool joins) {
-  const bool is_alone = atoi(getenv("OMPI_COMM_WORLD_SIZE") ?: getenv("SLURM_STEP_NUM_TASKS") ?: "1") <= 1;
+  const bool is_alone =
+      number_in(variable("OMPI_COMM_WORLD_SIZE=") ?: variable("SLURM_STEP_NUM_TASKS=")) <= 1;
   if (has_spoken) return;
   has_spoken = true;
-  notify(
-      !joins && !is_alone, "%s %s%s, so it cannot run on Weft; %s", program_invocation_name, reason, library,
+  NOTIFY(
+      !joins && !is_alone, " ", reason, library, ", so it cannot run on Weft; ",
       joins || is_alone ? "it runs on its own library" : "each rank would be a job of its own. Rebuild it");
 }
 
@@ -66,10 +53,9 @@ static void tell_of_two_abis(bool joins) {
 
 static void warn_of_gpu(void) {
   if (chosen <= standard || !has_gpu_run_time || left_alone) return;
-  notify(false,
-         "%s has loaded a GPU run time, and Weft takes no GPU buffers; if it passes any to MPI, set "
-         "WEFT_FOREIGN_BINARIES=0 to leave it on its own library",
-         program_invocation_name);
+  NOTIFY(false,
+         " has loaded a GPU run time, and Weft takes no GPU buffers; if it passes any to MPI, set "
+         "WEFT_FOREIGN_BINARIES=0 to leave it on its own library");
 }
 
 /* The first library's functions would get the calls that are meant for the second. */
@@ -85,27 +71,28 @@ static bool choose(enum abi abi) {
   return abi == chosen && !left_alone;
 }
 
-EXPORTED unsigned la_version(unsigned version) {
-  start_process();
-  return version < LAV_CURRENT ? version : LAV_CURRENT;
-}
+EXPORTED unsigned la_version(unsigned version) { return version < LAV_CURRENT ? version : LAV_CURRENT; }
 
 EXPORTED void la_activity(uintptr_t* cookie, unsigned flag) {
   (void)cookie;
   if (flag == LA_ACT_CONSISTENT) is_starting = false;
 }
 
-static bool is_turned_off(void) { return matches("0", getenv("WEFT_FOREIGN_BINARIES")); }
+/* By any of the words for no that a setting takes. A tool that describes a library needs its insides. */
+static bool is_turned_off(void) {
+  return is_among(variable("WEFT_FOREIGN_BINARIES="), "0 n* N* f* F* d* D* of* Of* OF*") ||
+         is_among(file_name(program_name), "ompi_info oshmem_info mpichversion mpivars impi_info");
+}
 
 /* Called with the name that is asked for, and then with each path that ld.so tries for it. */
 EXPORTED char* la_objsearch(const char* name, uintptr_t* cookie, unsigned flag) {
   (void)cookie;
   static char path[PATH_MAX];
-  const char* file = basename(name);
-  if (is_turned_off() || !(matches("lib*mpi*", file) || matches("liboshmem*", file))) return (char*)name;
+  const char* file = file_name(name);
+  if (!is_among(file, "lib*mpi* liboshmem*") || is_turned_off()) return (char*)name;
   const struct library* library = library_named(file);
   const struct image image = file != name ? open_image(name) : (struct image){0};
-  if (image.bytes) library = library_named(dynamic_name(image, DT_SONAME, ""));
+  if (image.bytes) library = library_named(dynamic_name(image, DT_SONAME, "*"));
   close_image(image);
   const bool is_missing = flag == LA_SER_DEFAULT && !image.bytes;
   if (!library || (library->is_last_resort && !is_missing)) return (char*)name;
@@ -113,9 +100,9 @@ EXPORTED char* la_objsearch(const char* name, uintptr_t* cookie, unsigned flag) 
     if (is_missing) tell_of_two_abis(false);
     return (char*)name;
   }
-  snprintf(path, sizeof path, "%.*s%s", (int)(basename(loader_path) - loader_path), loader_path,
-           library->ours);
-  return access(path, R_OK) == 0 ? path : (char*)name;
+  append(path, path + sizeof path, loader_path);
+  append((char*)file_name(path), path + sizeof path, library->ours);
+  return is_readable(path) ? path : (char*)name;
 }
 
 /* A library that has no PMIx client in it or behind it cannot find the other ranks. */
@@ -124,17 +111,16 @@ static bool has_pmix(struct image image) {
 }
 
 static void look_for_mpi(struct image image, const char* file, bool is_program) {
-  const char* soname = dynamic_name(image, DT_SONAME, "");
+  const char* soname = dynamic_name(image, DT_SONAME, "*");
   const struct library* known = library_named(soname);
   if (known) {
-    const bool is_base =
-        matches("libmpi.so.*", soname) || matches("libmpich.so.*", soname) || known->abi == standard;
+    const bool is_base = is_among(soname, "libmpi.so.* libmpich.so.*") || known->abi == standard;
     if (is_base && (left_alone || (has_two_abis && known->abi != chosen))) tell_of_two_abis(has_pmix(image));
     return;
   }
   if (dynamic_name(image, DT_NEEDED, "libmpi_abi.so.1")) choose(standard);
-  if (matches("libmpi.so.*", soname) || matches("libmpich.so.*", soname) ||
-      ((is_program || matches("*mpi*", file)) && use_of_symbol(image, "PMPI_Init") == defined)) {
+  if (is_among(soname, "libmpi.so.* libmpich.so.*") ||
+      ((is_program || is_among(file, "*mpi*")) && use_of_symbol(image, "PMPI_Init") == defined)) {
     tell_of_own_library(
         is_program ? "is linked statically with an MPI library" : "loads an unknown MPI library, ",
         is_program ? "" : file, has_pmix(image));
@@ -144,15 +130,15 @@ static void look_for_mpi(struct image image, const char* file, bool is_program) 
 EXPORTED unsigned la_objopen(struct link_map* map, Lmid_t name_space, uintptr_t* cookie) {
   (void)cookie;
   const bool is_program = map->l_name[0] == '\0';
-  const char* file = basename(map->l_name);
+  const char* file = file_name(map->l_name);
   const struct image image = open_image(is_program ? "/proc/self/exe" : map->l_name);
-  if (is_starting && !is_program) make_room_for_thread_storage(map, thread_storage_bytes(image));
+  const unsigned flags = prepare_for(map, image, name_space == LM_ID_BASE);
   if (!is_turned_off()) look_for_mpi(image, file, is_program);
   close_image(image);
-  for (size_t i = 0; !has_gpu_run_time && i < sizeof gpu_run_times / sizeof *gpu_run_times; ++i) {
-    if (!matches(gpu_run_times[i], file)) continue;
+  if (!has_gpu_run_time &&
+      is_among(file, "libcuda.so* libcudart*.so* libamdhip64*.so* libhsa-runtime64*.so* libze_loader.so*")) {
     has_gpu_run_time = true;
     warn_of_gpu();
   }
-  return LA_FLG_BINDFROM | (name_space == LM_ID_BASE && matches("libc.so.*", file) ? LA_FLG_BINDTO : 0);
+  return flags;
 }
