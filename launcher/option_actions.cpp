@@ -232,6 +232,12 @@ void set_fault_tolerance(Options& options, Arguments& arguments) {
     arguments.refuse(mode, "ulfm or no");
 }
 
+void warn_that_failures_end_the_job(Options& options, Arguments& arguments) {
+  if (!options.fault_tolerant)
+    options.warnings.push_back(arguments.flag() +
+                               " is ignored: only under --with-ft ulfm does a job outlive a failed rank");
+}
+
 void set_runtime_options(Options& options, Arguments& arguments) {
   for (const std::string& word : split(arguments.value(), ",")) {
     const std::string name = lower_case(std::string(name_of(word)));

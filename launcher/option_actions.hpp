@@ -31,6 +31,7 @@ std::string take_pattern(Arguments& arguments);
 void set_profile(Options& options, Arguments& arguments);
 void set_timeout(Options& options, Arguments& arguments);
 void set_fault_tolerance(Options& options, Arguments& arguments);
+void warn_that_failures_end_the_job(Options& options, Arguments& arguments);
 void set_runtime_options(Options& options, Arguments& arguments);
 
 inline constexpr const char* open_mpi_tag = "[%J,%r]<%S>: ";

@@ -84,7 +84,8 @@ constexpr Option table[] = {
      "slot, node, package (or socket), numa, core, hwthread, ppr:N:what, seq, rankfile:file=FILE or "
      "pe-list=CORES; add :PE=n for n cores a rank, "
      ":OVERSUBSCRIBE, :NOLOCAL or :ORDERED.",
-     DO(parse_map_by(o, a.value())), "rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING"},
+     DO(parse_map_by(o, a.value())),
+     "rmaps_base_mapping_policy rmaps_base_schedule_policy rmaps_default_mapping_policy HYDRA_MAPPING"},
     {"Mapping", "--bynode -rr --loadbalance", "", "The same as --map-by node.", DO(parse_map_by(o, "node")),
      "rmaps_base_bynode"},
     {"Mapping", "--byslot", "", "The same as --map-by slot.", DO(parse_map_by(o, "slot")),
@@ -141,7 +142,7 @@ constexpr Option table[] = {
     {"Binding", "", "ORDER", "With scatter or spread, the sockets take turns.", set_pin_order,
      "I_MPI_PIN_ORDER"},
     {"Binding", "", "CELL", "Count those CPUs as hardware threads (unit) or cores (core).", set_pin_cell,
-     "I_MPI_PIN_CELL"},
+     "I_MPI_PIN_CELL I_MPI_PIN_UNIT"},
     {"Binding", "", "0 or 1", "With 0 or off, bind nothing.",
      DO(if (!parse_switch(a.flag(), a.value())) o.placement.bind_to = Level::host), "I_MPI_PIN"},
 
@@ -166,6 +167,9 @@ constexpr Option table[] = {
      withhold_variables},
     {"Environment", "-genvnone -envnone", "", "Pass on only Weft's settings.",
      DO(o.only_variables.emplace())},
+    {"Environment", "", "all or none", "With none, the same as -genvnone.",
+     DO(if (a.value() == "none" && !o.only_variables) o.only_variables.emplace()),
+     "HYDRA_ENV I_MPI_HYDRA_ENV"},
     {"Environment", "-mca -gmca --prtemca --pmixmca --gpmixmca --omca --gomca", "NAME VALUE",
      "Set OMPI_MCA_NAME. Weft honours those that choose a network or stand for an option, and accepts the "
      "rest.",
@@ -203,7 +207,8 @@ constexpr Option table[] = {
     {"Reports",
      "--display-map --display-allocation -print-rank-map --display-devel-map --display-diffable-map "
      "--display-devel-allocation",
-     "", "Print each host's ranks before they start.", DO(o.display_map = true), "rmaps_base_display_map"},
+     "", "Print each host's ranks before they start.", DO(o.display_map = true),
+     "rmaps_base_display_map rmaps_base_display_devel_map ras_base_display_alloc orte_display_alloc"},
     {"Reports", "--report-bindings", "", "Print each rank's CPUs on standard error.",
      DO(o.report_bindings = true), "hwloc_base_report_bindings"},
     {"Reports", "--display", "LIST", "Any of map, bind and allocation.", set_display, "prte_display"},
@@ -218,41 +223,51 @@ constexpr Option table[] = {
      set_profile},
     {"Reports", "-v --verbose", "", "Say what the job chose; it sets WEFT_LOG=info.",
      DO(set_variable(o.environment, "WEFT_LOG=info"))},
-    {"Reports", "-q --quiet", "", "Print no warnings.", DO(o.quiet = true)},
+    {"Reports", "-q --quiet", "", "Print no warnings.", DO(o.quiet = true), "orte_execute_quiet"},
 
     {"Other", "--with-ft", "MODE", "With ulfm (or mpi), the job goes on when a rank dies; with no, it ends.",
      set_fault_tolerance, "mpi_ft_enable"},
     {"Other", "-disable-auto-cleanup --enable-recovery --recoverable", "", "The same as --with-ft ulfm.",
-     DO(o.fault_tolerant = true)},
+     DO(o.fault_tolerant = true), "orte_enable_recovery I_MPI_FAULT_CONTINUE"},
     {"Other", "-enable-auto-cleanup --disable-recovery", "", "The same as --with-ft no.",
      DO(o.fault_tolerant = false)},
+    {"Other", "", "0 or 1", "A rank that fails still ends the job, so 0 gets a warning.",
+     DO(if (!parse_switch(a.flag(), a.value())) warn_that_failures_end_the_job(o, a)),
+     "orte_abort_on_non_zero_status prte_abort_on_non_zero_status"},
+    {"Other", "", "", "So does a rank that does not finalize.", warn_that_failures_end_the_job,
+     "orte_allowed_exit_without_sync prte_allowed_exit_without_sync"},
     {"Other", "-initial-errhandler", "NAME", "Set WEFT_INITIAL_ERRHANDLER.",
      DO(set_variable(o.environment, "WEFT_INITIAL_ERRHANDLER=" + a.value()))},
     {"Other", "--runtime-options", "LIST", "Each NAME or NAME=VALUE is the option of that name.",
      set_runtime_options},
     {"Other", "-V --version -info", "", "Print the version.", DO(o.request = Options::Request::version)},
-    {"Other", "-h --help", "", "Print the options.", DO(o.request = Options::Request::help)},
+    {"Other", "-h --help --usage", "", "Print the options.", DO(o.request = Options::Request::help)},
 
     {"Accepted", "--allow-run-as-root", "", "Root may always run jobs.", DO()},
     {"Accepted", "--mpich-abi", "", "Programs built with MPICH need no flag.", DO(o.mpich_abi = true)},
     {"Accepted",
      "--report-state-on-timeout --aggregate-help* --hetero-nodes --hetero-apps --novm --noprefix "
-     "--no-app-prefix --default-exec-agent -ordered-output -cleanup -noconf -disable-x",
+     "--no-app-prefix --default-exec-agent -ordered-output -cleanup -noconf -disable-x --line-buffer "
+     "--no-transfer",
      "", "Weft does so anyway.", DO()},
     {"Accepted",
-     "-d --debug-devel --debug-daemons --debug-daemons-file --leave-session-attached --show-progress "
+     "--debug-devel --debug-daemons --debug-daemons-file --leave-session-attached --show-progress "
      "--do-not-resolve --use-regexp --set-sid --no-ready-msg --notifyerrors -enable-hostname-propagation "
      "-disable-hostname-propagation "
-     "-pmi-port -pmi-aggregate -pmi-noaggregate -silent-abort -fast",
+     "-pmi-port -pmi-aggregate -pmi-noaggregate -silent-abort -fast --enable-instant-on-support "
+     "--fwd-mpirun-port --no-vni -prot",
      "", "These tune or trace the insides of another launcher.", DO()},
+    {"Accepted", "-d", "", "So does this. Cray's -d N is refused, as --depth is.",
+     DO(if (!a.at_end() && to_integer(a.peek())) apply_options(o, {"--depth"}, a.environment))},
     {"Accepted",
      "--personality --tmpdir --max-vm-size --spawn-timeout --forward-signals --pmix-prefix --app-pmix-prefix "
-     "-demux -topolib -localhost -pmi-connect -memory-alloc-kinds",
+     "-demux -topolib -localhost -pmi-connect -memory-alloc-kinds --gpu-support --pmi",
      "VALUE", "So do these.", DO(a.value())},
     {"Accepted", "", "VALUE", "So do these.", DO(a.value()),
      "plm_rsh_num_concurrent plm_ssh_num_concurrent orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames routed "
      "oob_tcp_if_include "
-     "HYDRA_TOPOLIB HYDRA_PROXY_RETRY_COUNT I_MPI_HYDRA_TOPOLIB I_MPI_HYDRA_IFACE I_MPI_PIN_MODE"},
+     "HYDRA_TOPOLIB HYDRA_PROXY_RETRY_COUNT I_MPI_HYDRA_TOPOLIB I_MPI_HYDRA_IFACE I_MPI_PIN_MODE "
+     "I_MPI_PIN_RESPECT_HCA I_MPI_ASYNC_PROGRESS_PIN I_MPI_JOB_STARTUP_TIMEOUT orte_startup_timeout"},
     {"Accepted", "", "VALUE", "-ppn always overrules the scheduler's slots.", DO(a.value()),
      "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"},
     {"Accepted", "--ompi-server -nameserver", "ADDRESS",
@@ -263,21 +278,24 @@ constexpr Option table[] = {
     {"Refused", "--add-host --add-hostfile", "", "Name all the hosts with -host or -hostfile.", REFUSE},
     {"Refused",
      "-arch -hostos -soft -file -order-nodes -rankmap -use-app-topology --cartofile -cf --slot-list", "",
-     "Give the count with -n, and the hosts in their order with -machine or --rankfile.", REFUSE},
-    {"Refused", "", "VALUE", "Use --cpu-set or -membind.", REFUSE,
-     "hwloc_base_slot_list hwloc_base_mem_alloc_policy hwloc_default_mem_alloc_policy"},
-    {"Refused", "-g -gpus-per-proc -gpu-subdevs-per-proc", "",
-     "Set CUDA_VISIBLE_DEVICES from OMPI_COMM_WORLD_LOCAL_RANK in a wrapper script.", REFUSE},
+     "Give the count with -n, and the hosts in their order with -machine or --rankfile.", REFUSE,
+     "rmaps_rank_file_physical orte_soft_locations ras_slurm_use_entire_allocation"},
+    {"Refused", "--mem-bind", "VALUE", "Use --cpu-set or -membind.", REFUSE,
+     "hwloc_base_slot_list hwloc_base_mem_alloc_policy hwloc_default_mem_alloc_policy "
+     "hwloc_base_topo_file rmaps_dist_device I_MPI_BIND_NUMA I_MPI_BIND_ORDER I_MPI_HBW_POLICY"},
+    {"Refused", "-g -gpus-per-proc -gpu-subdevs-per-proc --gpu-bind", "VALUE",
+     "Set CUDA_VISIBLE_DEVICES from OMPI_COMM_WORLD_LOCAL_RANK in a wrapper script.", REFUSE,
+     "I_MPI_OFFLOAD_DEVICES I_MPI_OFFLOAD_DEVICE_LIST I_MPI_OFFLOAD_CELL_LIST I_MPI_OFFLOAD_DOMAIN"},
     {"Refused", "--preload-binary --preload-files --set-cwd-to-session-dir -hybrid-hosts", "",
      "Put the files on a shared file system, and use -wdir and --prefix.", REFUSE},
     {"Refused", "--launch-agent", "VALUE",
      "Use --prefix for Weft's path, or WEFT_SSH for a command that starts it.", REFUSE,
      "orte_launch_agent prte_launch_agent"},
-    {"Refused", "--exec-agent -umask -gumask --index-argv-by-rank -gtool -gtoolfile", "VALUE",
-     "Put the tool, or a wrapper script, before the program's name.", REFUSE,
+    {"Refused", "--exec-agent -umask -gumask --index-argv-by-rank -gtool -gtoolfile --rlimit --rlimits",
+     "VALUE", "Put the tool, or a wrapper script, before the program's name.", REFUSE,
      "orte_fork_agent odls_base_exec_agent I_MPI_GTOOL"},
     {"Refused",
-     "--debug --debugger -gdb -gdba -idb -idba -tv -tva -a --xterm --stop-on-exec --stop-in-init "
+     "--debug --debugger -gdb -gdb-args -gdba -idb -idba -tv -tva -a --xterm --stop-on-exec --stop-in-init "
      "--stop-in-app --output-proctable",
      "VALUE", "Run the debugger as the program, as in: mpirun -n 2 xterm -e gdb ./prog", REFUSE,
      "orte_xterm"},
@@ -290,7 +308,8 @@ constexpr Option table[] = {
      "orte_xml_output"},
     {"Refused", "--cpu-bind --cpu_bind --depth", "",
      "Use --cpus-per-proc N, or --bind-to with core or user:CPUS.", REFUSE},
-    {"Refused", "--do-not-launch --donotlaunch", "", "Use --display-map with true as the program.", REFUSE},
+    {"Refused", "--do-not-launch --donotlaunch", "", "Use --display-map with true as the program.", REFUSE,
+     "orte_do_not_launch"},
     {"Refused", "--display-topo", "", "Use lstopo or weft-info.", REFUSE},
     {"Refused", "--report-pid", "", "Use the shell's $! after starting mpirun with &.", REFUSE},
     {"Refused", "--continuous --autorestart --max-restarts -ckpoint* -restart --report-child-jobs-separately",
@@ -299,6 +318,7 @@ constexpr Option table[] = {
      "--dvm --hnp --terminate --system-server --singleton --keepalive --report-uri --report-events "
      "--test-suicide",
      "", "Start each job with an mpirun of its own; they can meet through MPI_Comm_connect.", REFUSE},
+    {"Refused", "", "FILE", "Use --output-filename.", REFUSE, "orte_xml_file"},
     {"Refused", "--pset", "", "Use the process sets mpi://WORLD and mpi://SELF, and split by MPI_APPNUM.",
      REFUSE},
     {"Refused", "--stream-buffering", "VALUE", "Put stdbuf before the program's name.", REFUSE,

@@ -185,8 +185,9 @@ void parse_bind_to(PlacementOptions& placement, const std::string& text) {
     return;
   }
   const std::string word = parts[0] == "slot" ? "core" : parts[0];
-  const Level level =
-      is_among(word, "none cpu-list") ? Level::host : parse_level("--bind-to", word, "none user:CPUS");
+  const Level level = is_among(word, "none cpu-list cpulist")
+                          ? Level::host
+                          : parse_level("--bind-to", word, "none user:CPUS");
   placement.bind_to = level;
   for (const std::string& modifier : std::span(parts).subspan(1)) {
     if (to_integer(modifier)) {

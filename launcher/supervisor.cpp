@@ -118,7 +118,8 @@ LaunchedJob& Supervisor::launch(Launch launch, const Placement& placement) {
   }
   launch.window_bytes = console_.expect_job(jobs_launched_, ranks_launched_, std::move(host_of_each_rank));
   launch.number = jobs_launched_++;
-  launch.on_terminal = isatty(STDOUT_FILENO) != 0;
+  // A rank that is killed leaves its buffer unwritten, and a job that goes on should have those lines.
+  launch.on_terminal = isatty(STDOUT_FILENO) != 0 || launch.survives_losses;
   // Slots can be oversubscribed, and the universe then holds all that runs.
   int running = size;
   for (const auto& [number, job] : jobs_) running += options_.universe_size == 0 ? job.size() : 0;

@@ -120,7 +120,8 @@ void Ranks::start(Rank& rank, std::size_t local_index) {
       {"OMPI_COMM_WORLD_RANK", rank.number},       {"OMPI_COMM_WORLD_SIZE", launch_.host_of_rank.size()},
       {"OMPI_COMM_WORLD_LOCAL_RANK", local_index}, {"OMPI_COMM_WORLD_LOCAL_SIZE", ranks_.size()},
       {"OMPI_COMM_WORLD_NODE_RANK", local_index},  {"MPI_LOCALRANKID", local_index},
-      {"MPI_LOCALNRANKS", ranks_.size()}};
+      {"MPI_LOCALNRANKS", ranks_.size()},          {"PMI_RANK", rank.number},
+      {"PMI_SIZE", launch_.host_of_rank.size()},   {"WEFT_INTERNAL_PMI_SIZE", launch_.host_of_rank.size()}};
   for (const auto& [name, value] : numbers) set_variable(child.environment, format("%s=%zu", name, value));
   const std::array<Fd, 3> ends = streams_.open(rank.number);
   child.standard_fds = {ends[0].get(), ends[1].get(), ends[2].get()};

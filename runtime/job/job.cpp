@@ -18,6 +18,10 @@ void refuse_other_launchers() {
                                      std::pair("PMI_SIZE", "Weft's mpirun, 'srun --mpi=pmix' or prterun")}) {
     const char* value = std::getenv(name);
     if (!value || to_integer(value).value_or(0) <= 1) continue;
+    // Weft's own is for scripts. A rank that has removed PMIx's variables wants its child to run alone.
+    if (const char* own = std::getenv(format("WEFT_INTERNAL_%s", name).c_str());
+        own && std::string_view(own) == value)
+      continue;
     fail(Errc::invalid,
          "this is one of %s processes (%s) from a launcher that offers no PMIx; start it with %s", value,
          name, remedy);

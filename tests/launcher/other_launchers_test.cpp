@@ -124,6 +124,7 @@ TEST(OtherLaunchers, OptionsBind) {
       {"--map-by pe-list=3,1:ordered", "3,11 1,9"},
       {"--map-by pe-list=0,1", "0-1,8-9 0-1,8-9"},
       {"--cpu-list 2,0 --bind-to cpu-list:ordered", "2,10 0,8"},
+      {"--cpu-set 1,5 --bind-to cpulist:ordered", "1,9 5,13"},
       {"-n 2 --bind-to-core -bysocket", "0,8 4,12"},
       {"-n 2 --map-by L3 --bind-to l1dcache", "0,8 4,12"},
       {"-n 2 -binding domain=2:compact;cell=core", "0-1,8-9 2-3,10-11"},
@@ -183,6 +184,15 @@ TEST(OtherLaunchers, ChangeTheEnvironment) {
   EXPECT_EQ(join(environment, " "), "KEPT=1 A=1 OMPI_MCA_btl=self,tcp OMPI_MCA_coll=^hcoll LIST=a:b B=2 C=3");
 }
 
+TEST(OtherLaunchers, VariablesThatChangeAJobAreNotDropped) {
+  EXPECT_TRUE(options_of({"prog"}, {"I_MPI_FAULT_CONTINUE=on"}).fault_tolerant);
+  EXPECT_EQ(options_of({"prog"}, {"HYDRA_ENV=none"}).only_variables, Words{});
+  EXPECT_EQ(hosts("-H a -mca orte_abort_on_non_zero_status 0"), "a !");
+  EXPECT_EQ(hosts("-H a -mca orte_abort_on_non_zero_status 1 -mca rmaps_rank_file_physical 0"), "a");
+  EXPECT_EQ(hosts("-H a", {"I_MPI_BIND_NUMA=1"}), "a !");
+  EXPECT_SAYS(hosts("-mca orte_do_not_launch 1"), "--display-map");
+}
+
 TEST(OtherLaunchers, NoNameIsInTheTableTwice) {
   std::set<std::string> seen;
   for (const Option& option : options_table()) {
@@ -199,6 +209,8 @@ TEST(OtherLaunchers, ARefusalSaysWhatToUse) {
   EXPECT_SAYS(hosts("--runtime-options donotlaunch"), "--display-map");
   EXPECT_SAYS(hosts("-mca orte_xml_output 1"), "--tag-output");
   EXPECT_EQ(hosts("-H a", {"OMPI_MCA_orte_xml_output=1"}), "a !");
+  EXPECT_SAYS(hosts("-d 4"), "--cpus-per-proc");
+  EXPECT_EQ(hosts("-H a -d"), "a");
   EXPECT_SAYS(hosts("-profile /bin/sh"), "the name of the page");
   EXPECT_EQ(hosts("--frobnicate"), "unknown option --frobnicate; --help lists the options");
 }

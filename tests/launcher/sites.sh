@@ -80,6 +80,11 @@ test_an_application_file() {
   prints 'ranks 3, hosts 1, sum 3, program 1'
 }
 
+test_hydras_variables_for_scripts() {
+  runs -n 2 sh -c 'echo $PMI_RANK of $PMI_SIZE; env -u PMIX_NAMESPACE "$scenes"'
+  prints {0,1}' of 2' 'ranks 1, hosts 1, sum 0, program '{0,0}
+}
+
 test_networks_that_open_mpi_would_choose() {
   runs -launcher fork -H a,b -mca btl self,vader -mca mtl ofi "$scenes"
   prints 'ranks 2, hosts 2, sum 1, program 0'
