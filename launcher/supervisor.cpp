@@ -118,7 +118,7 @@ LaunchedJob& Supervisor::launch(Launch launch, const Placement& placement) {
   }
   launch.window_bytes = console_.expect_job(jobs_launched_, ranks_launched_, std::move(host_of_each_rank));
   launch.number = jobs_launched_++;
-  // So that what a rank printed just before it was killed is not lost in its buffer.
+  // A rank that is killed leaves its buffer unwritten, and a job that goes on should have those lines.
   launch.on_terminal = isatty(STDOUT_FILENO) != 0 || launch.survives_losses;
   // Slots can be oversubscribed, and the universe then holds all that runs.
   int running = size;
