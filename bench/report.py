@@ -97,7 +97,8 @@ def step_section(figures: Figures, chosen: list[Row], transport: str, distance: 
     yield f"### Steps of applications, {TRANSPORTS[transport]}"
     if ratios := [each.ratio for each in steps if each.ratio]:
         yield from row_table(steps, rows.STEP_WORST_AIM)
-        yield f"Geometric mean of {len(ratios)} rows: {ratio_text(geometric_mean(ratios), rows.STEP_MEAN_AIM)}"
+        mean = ratio_text(geometric_mean(ratios), rows.STEP_MEAN_AIM)
+        yield f"Geometric mean of {len(ratios)} rows: {mean}"
     if tails:
         yield from row_table(tails, math.inf)
 

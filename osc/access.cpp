@@ -176,10 +176,12 @@ rma::Ticket Accessor::send_pieces(Target& target, const Access& access, const Bu
                            operand_of(access, offset, bytes, scratch),
                            operation.is_atomic() ? bytes_of(details) : ConstBytes(),
                            is_block ? std::span<const Run>() : runs};
-    if (!operation.fetches()) return target.channel.send(piece), 0;
-    // Unless a request is waiting for it, it travels with the flush or unlock that follows.
-    return target.channel.ask(piece, {access.result.base, offset, unpacker},
-                              access.has_request ? Urgency::now : Urgency::soon);
+    const bool is_last = offset + bytes == access.bytes;
+    if (operation.fetches())
+      return target.channel.ask(piece, {access.result.base, offset, unpacker},
+                                is_last ? Urgency::now : Urgency::with_next);
+    target.channel.send(piece, is_last ? Urgency::soon : Urgency::with_next);
+    return 0;
   };
   if (const Run whole{offset_of(there), 0, 1, access.bytes}; is_one_piece(access, there))
     return send({&whole, 1}, 0, access.bytes);

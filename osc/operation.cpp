@@ -1,7 +1,5 @@
 #include "osc/operation.hpp"
 
-#include <bit>
-
 namespace weft::osc {
 namespace {
 
@@ -29,7 +27,7 @@ class Updater {
     std::byte* block = displaced(base_, offset);
     if (!contended_) return update_alone(block, bytes);
     const auto address = reinterpret_cast<std::uintptr_t>(block);
-    if (unit_bytes_ > 8 || !std::has_single_bit(unit_bytes_) || (address & (unit_bytes_ - 1)) != 0) {
+    if (!is_word_size(unit_bytes_) || (address & (unit_bytes_ - 1)) != 0) {
       hold_mutex();
       return update_alone(block, bytes);
     }

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <span>
 
 #include "datatype/reduction.hpp"
@@ -12,6 +11,10 @@
 #include "transport/memory_wire.hpp"
 
 namespace weft::osc {
+
+constexpr bool is_word_size(std::size_t bytes) {
+  return bytes == 8 || bytes == 4 || bytes == 2 || bytes == 1;
+}
 
 enum class Action : std::uint8_t {
   put,
@@ -25,9 +28,7 @@ struct Operation {
   bool is_atomic() const { return action >= Action::accumulate; }
   bool fetches() const { return action == Action::get || action == Action::get_accumulate || is_compare(); }
   bool is_compare() const { return action == Action::compare_swap; }
-  bool is_one_word(std::size_t bytes) const {
-    return bytes <= 8 && std::has_single_bit(bytes) && bytes == element_bytes(element);
-  }
+  bool is_one_word(std::size_t bytes) const { return is_word_size(bytes) && bytes == element_bytes(element); }
   // How much the origin supplies for `bytes` of the target's.
   std::size_t operand_bytes(std::size_t bytes) const {
     if (action == Action::get || (is_atomic() && op == Op::no_op)) return 0;

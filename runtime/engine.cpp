@@ -159,13 +159,14 @@ void Engine::wake_sleepers() {
   if (watcher_->is_armed()) watcher_->rouse();
 }
 
-void Engine::poll_soon(std::int64_t now_ns) {
-  if (!helper_->note_debt()) return;
+bool Engine::poll_soon(std::int64_t now_ns) {
+  if (!helper_->note_debt()) return false;
   alarm_used_ = true;
-  if (alarm_ns_ - now_ns >= alarm_margin_ns) return;
+  if (alarm_ns_ - now_ns >= alarm_margin_ns) return false;
   alarm_used_ = false;
   alarm_ns_ = now_ns + alarm_delay_ns;
   helper_->set_alarm(alarm_delay_ns);
+  return true;
 }
 
 // A program that has just used the alarm will likely do so again, and now has time to spare.

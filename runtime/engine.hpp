@@ -148,8 +148,9 @@ class Engine {
     }
   }
 
-  // Something is left to send. Unless the program polls first, the helper does within some 50 µs.
-  void poll_soon(std::int64_t now_ns);
+  // Something is left to send. Unless the program polls first, the helper does within some 50 µs. Returns
+  // whether that took a system call.
+  bool poll_soon(std::int64_t now_ns);
   // For a network that reads the clock as it polls: keeps poll_soon() from waking the helper in vain.
   void mind_alarm(std::int64_t now_ns) {
     if (alarm_ns_ != 0 && alarm_ns_ - now_ns < alarm_margin_ns) move_alarm(now_ns);
@@ -199,8 +200,8 @@ class Engine {
     void idle(Done& done) {
       if (++spins_ < engine_.spins_per_look_) return cpu_relax();
       condition_ = &done;
-      holds_ = [](const void* condition) -> bool {
-        return (*static_cast<Done*>(const_cast<void*>(condition)))();
+      holds_ = [](const void* condition) {
+        return static_cast<bool>((*static_cast<Done*>(const_cast<void*>(condition)))());
       };
       look_around();
     }

@@ -79,9 +79,13 @@ void Helper::hand_back() {
   fds_->tick.set_after(shortest_tick_ns);
 }
 
+std::int64_t Helper::slowest_tick_ns() const {
+  return engine_.crowded() || engine_.outnumbered_ ? longest_crowded_tick_ns : longest_tick_ns;
+}
+
 void Helper::unpark() {
   if (engine_.sleepers_.empty() && parked_.load() && parked_.exchange(false))
-    fds_->tick.set_after(engine_.crowded() ? longest_crowded_tick_ns : longest_tick_ns);
+    fds_->tick.set_after(slowest_tick_ns());
 }
 
 void Helper::set_alarm(std::int64_t delay_ns) {
@@ -117,14 +121,15 @@ void Helper::run() {
   for (std::uint32_t polls = engine_.poll_count(); !stopping_;) {
     const Causes causes = pause();
     const bool is_owed = causes.alarm && engine_.poll_count() == owed_poll_.load(std::memory_order_relaxed);
-    const bool is_away =
-        causes.tick && engine_.poll_count() == polls && engine_.waiters_.load(std::memory_order_relaxed) == 0;
+    const bool is_still = causes.tick && engine_.poll_count() == polls;
+    const bool is_away = is_still && engine_.waiters_.load(std::memory_order_relaxed) == 0;
     if (in_charge_ && !causes.tick) timeout_ns_ = 0;
     const bool takes_charge = (in_charge_ || is_owed || is_away) && take_turn(is_owed);
     if (causes.tick || takes_charge) polls = engine_.poll_count();
     if (!causes.tick || takes_charge) continue;
     parked_ = true;
-    if (engine_.lock_.sleepers != 0) continue;
+    // A wait that makes no poll is short of a CPU, which ticks would only make worse.
+    if (engine_.lock_.sleepers != 0 || (is_still && engine_.waiters_ != 0)) continue;
     parked_ = false;
     slow_down();
     fds_->tick.set_after(tick_ns_);
@@ -136,7 +141,7 @@ void Helper::slow_down() {
     --short_ticks_left_;
     tick_ns_ = shortest_tick_ns;
   } else {
-    tick_ns_ = std::min(tick_ns_ * 2, engine_.crowded() ? longest_crowded_tick_ns : longest_tick_ns);
+    tick_ns_ = std::min(tick_ns_ * 2, slowest_tick_ns());
   }
 }
 

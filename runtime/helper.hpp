@@ -62,6 +62,7 @@ class Helper {
   void watch(int fd, bool wanted);
   void watch_drivers(bool wanted);
   void slow_down();
+  std::int64_t slowest_tick_ns() const;
 
   Engine& engine_;
   std::optional<Descriptors> fds_;

@@ -26,7 +26,7 @@ class PeerName {
 
   JobId job() const { return JobId{word_ / max_job_size}; }
   Rank rank() const { return static_cast<Rank>(word_ % max_job_size); }
-  auto operator<=>(const PeerName&) const = default;
+  auto operator<=>(const PeerName&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 errs
 
  private:
   std::uint64_t word_ = 0;

@@ -176,7 +176,7 @@ void Engine::Waiter::rouse_if_done(bool has_tasks) {
 void Engine::Waiter::finish() {
   caller_->note = outer_note_;
   engine_.disarm();
-  engine_.waiters_.store(engine_.waiters_.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
+  --engine_.waiters_;
   engine_.helper_->unpark();
   engine_.count_waiting(*caller_);
 }

@@ -29,13 +29,13 @@ class Burst {
       return false;
     if (batch_started_ns_ == 0) batch_started_ns_ = now_ns;
     if (now_ns - batch_started_ns_ >= batch_age_ns * std::max<std::int64_t>(open_batches, 1)) return false;
-    engine.poll_soon(now_ns);
+    if (engine.poll_soon(now_ns)) on_system_call();
     return true;
   }
 
   void on_batch_sent() { batch_started_ns_ = 0; }
-  // The time that a write took is no pause of the program's.
-  void on_written_alone() { last_post_ns_ = monotonic_ns(); }
+  // The time that it took is no pause of the program's.
+  void on_system_call() { last_post_ns_ = monotonic_ns(); }
 
  private:
   static constexpr unsigned lone_messages = 3;

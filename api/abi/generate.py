@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from foreign import ABIS, OBJECT_BYTES, Abi, Value
-
 from table import CALLBACKS, CONSTANTS, HANDLES, KINDS, Function, Kind, Parameter
 
 SPECIAL = re.findall(

@@ -46,12 +46,14 @@ void set_idle_status(MPI_Status* status) {
 bool complete_quickly(Request& request, MPI_Request& handle, MPI_Status* status) {
   if (&request == done_request) {
     set_empty_status(status);
-  } else if (request.kind == Request::Kind::transfer) {
-    auto& pooled = static_cast<PooledRequest&>(request);
-    if (!pooled.transfer.done() || pooled.transfer.result() != Errc::ok || pooled.transfer.cancelled())
-      return false;
-    pooled.receives ? set_received_status(status, pooled.transfer) : set_empty_status(status);
-    delete &pooled;
+  } else if (const Transfer* transfer = transfer_of(request)) {
+    if (!transfer->done() || transfer->result() != Errc::ok || transfer->cancelled()) return false;
+    const auto& done = static_cast<TransferRequest&>(request);
+    if (request.persistent && (!request.active || transfer->peer() == Peer::none)) return false;
+    done.receives ? set_received_status(status, *transfer) : set_empty_status(status);
+    request.active = false;
+    if (request.persistent) return true;
+    delete static_cast<PooledRequest*>(&request);
   } else {
     return false;
   }

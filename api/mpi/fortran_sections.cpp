@@ -85,7 +85,7 @@ Ref<const Datatype> lay_over(const char* argument, const Section& section, std::
   if (reach.low < 0 || reach.high > map.units() * unit_bytes) {
     fail(MPI_ERR_BUFFER,
          "%s is an array section of %lld bytes, but its count and datatype reach from byte %lld to %lld",
-         argument, static_cast<long long>(map.units() * unit_bytes), static_cast<long long>(reach.low),
+         argument, static_cast<long long>(map.units()) * unit_bytes, static_cast<long long>(reach.low),
          static_cast<long long>(reach.high));
   }
   DatatypeBuilder builder;

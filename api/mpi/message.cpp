@@ -93,7 +93,13 @@ class PersistentRequest final : public TransferRequest {
     switch (on_start_) {
       case OnStart::receive: return pml.start_receive(transfer, address_.peer, address_.envelope, data_);
       case OnStart::buffered_send: return send_buffered(comm(), address_, data_);
-      case OnStart::send: return pml.start_send(transfer, address_.peer, address_.envelope, data_);
+      case OnStart::send:
+        // If the transfer still says that the last start went well, a send that leaves at once can leave it
+        // so.
+        if (transfer.peer() != Peer::none && transfer.result() == Errc::ok && !transfer.cancelled() &&
+            !comm().is_revoked() && sent_at_once(address_, data_))
+          return;
+        return pml.start_send(transfer, address_.peer, address_.envelope, data_);
       case OnStart::synchronous_send:
         return pml.start_send(transfer, address_.peer, address_.envelope, data_, SendMode::synchronous);
     }

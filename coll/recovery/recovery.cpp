@@ -7,9 +7,8 @@ Recovery::Recovery(Transport& transport) : transport_(transport) {
   transport.on_failure([this](Peer) { on_failure(); });
 }
 
-Membership& Recovery::join(ContextId context, Ref<const Group> first, Ref<const Group> second) {
-  Membership& joined =
-      memberships_.try_emplace(context, *this, context, std::move(first), std::move(second)).first->second;
+Membership& Recovery::join(ContextId context, const Ref<const Group>& first, const Ref<const Group>& second) {
+  Membership& joined = memberships_.try_emplace(context, *this, context, first, second).first->second;
   while (!early_.empty() && early_.contains(context))
     deliver(joined, early_.extract(early_.lower_bound(context)).mapped());
   return joined;

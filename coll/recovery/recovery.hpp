@@ -20,7 +20,7 @@ class Recovery {
 
   // Neither communicates unless there has been a revocation or an agreement. The result lasts until leave(),
   // and may be revoked already.
-  Membership& join(ContextId context, Ref<const Group> first, Ref<const Group> second = {});
+  Membership& join(ContextId context, const Ref<const Group>& first, const Ref<const Group>& second = {});
   void leave(Membership& membership);
   // Those that have been joined, or that still serve other members.
   std::size_t membership_count() const { return memberships_.size(); }

@@ -38,7 +38,7 @@ std::string real_path(const std::string& path) {
 // Empty if Weft was built without it.
 std::string loader_folder() {
   for (const char* place : {"/" WEFT_BIN_TO_LIB "/weft", "/../api/abi/lib/weft"}) {
-    const std::string folder = real_path(bin_folder() + place);
+    std::string folder = real_path(bin_folder() + place);
     if (folder.empty() || real_path(folder + std::string(loader_name)).empty()) continue;
     if (folder.find_first_of(" :") == std::string::npos) return folder;
     // ld.so's lists cannot hold such a name, so keep the folder open and name the descriptor.

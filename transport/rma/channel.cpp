@@ -108,7 +108,10 @@ void Channel::send(const Piece& piece, Urgency urgency) {
     unproven_ = true;
     unsettle();
   }
-  post(piece, urgency);
+  // The flush that followed the last lone request will likely follow this one, and can share its write.
+  const bool brings_flush = urgency == Urgency::soon && ++unflushed_ == 1 && flushes_each_;
+  post(piece, brings_flush ? Urgency::with_next : urgency);
+  if (brings_flush) post_question({Action::flush}, {}, 0, Urgency::now);
   pace(may_be_held() ? piece.operand.size() + piece.runs.size_bytes() + bookkeeping_bytes : 0);
 }
 
@@ -147,7 +150,8 @@ Ticket Channel::put(const Place& to, ConstBytes data) {
   if (data.size() <= max_piece_bytes || !has_passed) {
     for (Place at = to; !data.empty(); at.offset += max_piece_bytes) {
       const ConstBytes part = data.first(std::min(data.size(), max_piece_bytes));
-      send({Action::put, at, part.size(), part});
+      send({Action::put, at, part.size(), part},
+           part.size() == data.size() ? Urgency::soon : Urgency::with_next);
       data = data.subspan(part.size());
     }
     return 0;
@@ -200,6 +204,7 @@ void Channel::fence() {
 }
 
 Ticket Channel::flush(Where where) {
+  if (where == Where::target && unflushed_ != 0) flushes_each_ = std::exchange(unflushed_, 0) == 1;
   if (where == Where::origin || !unproven_) return issued_;
   if (written_ && try_direct({DirectAccess::Type::get, written_->region,
                               static_cast<std::uint64_t>(written_->offset), ledger_.memory().scratch(), 1}))

@@ -159,6 +159,8 @@ class Channel {
   Ticket held_until_ = 0;
   Ticket gate_ = 0;
   Ticket last_read_ = 0;
+  bool flushes_each_ = false;
+  std::uint64_t unflushed_ = 0;   // requests with no answer of their own, since the latest flush
   bool unproven_ = false;         // no ticket stands for the newest write
   std::optional<Place> written_;  // by the card, if that was the newest operation
 

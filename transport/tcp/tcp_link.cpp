@@ -96,7 +96,7 @@ void TcpLink::commit(Kind kind, std::size_t bytes, Urgency urgency) {
       (!socket_full_ && unsent_bytes() < batch_bytes && may_wait_for_company(urgency)))
     return enlist_as_writer();
   if (!socket_full_) write();
-  burst_.on_written_alone();
+  burst_.on_system_call();
   if (unsent_bytes() != 0) commons_.transport.poll_soon();
 }
 
@@ -164,7 +164,7 @@ Push TcpLink::push(OutgoingBulk& bulk) {
     filled_ += moved;
     if (!batched) write();
   }
-  if (!batched) burst_.on_written_alone();
+  if (!batched) burst_.on_system_call();
   bulk.moved_bytes += moved;
   piece_left_ -= moved;
   if (wants_to_write()) enlist_as_writer();

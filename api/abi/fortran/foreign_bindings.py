@@ -209,7 +209,8 @@ def mpich() -> str:
 
 def openmpi() -> str:
     """All of it calls C's PMPI_ names."""
-    sentinels = {name: [f"mpi_fortran_{name}_"] for name in OPEN_MPI_BLOCKS} | {"buffer_automatic": []}
+    sentinels = {name: [f"mpi_fortran_{name}_"] for name in OPEN_MPI_BLOCKS}
+    sentinels["buffer_automatic"] = []
     sentinels["status_ignore"] += sentinels.pop("statuses_ignore")
     made = start(
         OPEN_MPI, "void", sentinels, [f"EXPORT char mpi_fortran_{name}_[];" for name in OPEN_MPI_BLOCKS]
