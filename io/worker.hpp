@@ -13,10 +13,10 @@ namespace weft::io {
 // A thread that makes blocking calls in order, for a program that goes on meanwhile. The helper thread
 // cannot, since it must keep serving peers while the disk is slow. It starts with the first job. Everything
 // here needs the engine held.
-class Worker {
+class Worker final : Driver {
  public:
   explicit Worker(Engine& engine) : engine_(engine) {}
-  ~Worker() { stop(); }
+  ~Worker() override { stop(); }
 
   // The job runs and is destroyed with the engine held, under the name of the present call. It throws
   // nothing.
@@ -33,10 +33,13 @@ class Worker {
 
   void push(Job job);
   void serve();
+  void set_turns(int turns);
+  bool poll() override;
 
   Engine& engine_;
   std::thread thread_;
   std::size_t unfinished_ = 0;
+  int turns_ = 0;  // how many more of the program's polls give way to the thread
   std::mutex mutex_;
   std::condition_variable arrived_;
   std::deque<Job> jobs_;
