@@ -15,20 +15,31 @@ inline int c_keyval(MPI_Fint keyval) { return keyval; }
 """
 
 
+def spellings(name: str) -> list[str]:
+    """The usual symbol, and those under -fsecond-underscore and -fno-underscoring."""
+    return [name.lower() + ending for ending in ("_", "__", "")]
+
+
 def library() -> str:
     sentinels = {name: [f"weft_fortran_{name}_"] for name in interfaces.SENTINELS}
     sentinels["status_ignore"] = [
         f"weft_fortran_{form}{name}_" for form in ("", "f08_") for name in interfaces.OLD_STATUSES
     ]
     declarations = "".join(f"EXPORT char {name}[];\n" for names in sentinels.values() for name in names)
-    sentinels["conversion_fn_null"] = ["mpi_conversion_fn_null_", "mpi_conversion_fn_null_c_"]
+    # The modules define the usual common blocks.
+    for name in [*interfaces.SENTINELS, *interfaces.OLD_STATUSES]:
+        size = 1 if "argv" in name else 4 * interfaces.STATUS_SIZE if "status" in name else 4
+        for block in spellings(f"weft_fortran_{name}")[1:]:
+            declarations += f"EXPORT char {block}[];\nalignas(32) char {block}[{size}];\n"
+            sentinels[name.replace("statuses", "status")].append(block)
+    sentinels["conversion_fn_null"] = [*spellings("mpi_conversion_fn_null"), "mpi_conversion_fn_null_c_"]
     made = Library("CDescriptor", sentinels, declarations + PRELUDE)
     for f in binding.BOUND:
         for prefix in ("", "P"):
             callee = prefix + f.name
             if binding.in_mpif(f):
-                forms = ["_", "_cptr_"] if f in binding.WITH_C_PTR else ["_"]
-                made.add(f, Style.OLD, [callee.lower() + form for form in forms], callee)
+                forms = ["", "_cptr"] if f in binding.WITH_C_PTR else [""]
+                made.add(f, Style.OLD, [s for form in forms for s in spellings(callee + form)], callee)
             if binding.in_f08(f):
                 name = (prefix + binding.f08_name(f)).lower()
                 style, symbol = (
@@ -36,9 +47,10 @@ def library() -> str:
                 )
                 made.add(f, style, [symbol], callee)
     for name in binding.PREDEFINED:
-        made.add_predefined([name.lower() + "_"], name)
+        made.add_predefined(spellings(name), name)
     for type_name, _, size in binding.SIZEOF_TYPES:
-        made.add_sizeof([binding.sizeof_name(type_name, rank) + "_" for rank in binding.SIZEOF_RANKS], size)
+        names = [binding.sizeof_name(type_name, rank) for rank in binding.SIZEOF_RANKS]
+        made.add_sizeof([symbol for name in names for symbol in spellings(name)], size)
     made.add_sizeof(["mpi_sizeof_f08ts"], "x->element_bytes", "const Descriptor*")
     return made.source()
 

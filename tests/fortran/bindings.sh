@@ -25,6 +25,22 @@ WEFT_TRANSPORTS=tcp run_programs 2 sections
 prints 0 '' mpirun -n 2 ./use_mpi spawn
 [[ -z ${SANITIZER:-} ]] || exit 0
 
+cat > spelt.f90 << 'END'
+include 'mpif.h'
+call MPI_Init(ierror)
+call MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, key, 0_8, ierror)
+call MPI_Sizeof(key, n, ierror)
+call MPI_Allreduce(MPI_IN_PLACE, n, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, ierror)
+call MPI_Sendrecv_replace(n, 1, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_PROC_NULL, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE, ierror)
+call MPI_Finalize(ierror)
+if (n /= 8 .or. any(MPI_STATUS_IGNORE /= 0)) error stop
+end
+END
+for flag in -fsecond-underscore -fno-underscoring; do
+  mpifort $flag spelt.f90 -o spelt -Wl,--fatal-warnings
+  prints 0 '' mpirun -n 2 ./spelt
+done
+
 mpif90 "$examples/jacobi.f90" -o jacobi
 prints 0 '^jacobi: .* on 4 ranks.*: ok$' mpirun -n 4 ./jacobi
 
