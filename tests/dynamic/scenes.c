@@ -137,6 +137,9 @@ static void child(char** words) {
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &program, &length);
   printf("child %d/%d on %s in %s, program %d%s\n", world_rank, world_size, host,
          strrchr(getcwd(folder, sizeof folder), '/') + 1, *program, words[0] ? words[0] : "");
+  MPI_Errhandler handler;
+  MPI_Comm_get_errhandler(parents(), &handler);
+  if (handler == MPI_ERRORS_RETURN) printf("errors return in %d\n", world_rank);
   work_together(parents(), 1);
   REQUIRE(parents() == MPI_COMM_NULL);
 }

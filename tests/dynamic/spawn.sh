@@ -37,7 +37,9 @@ test_keys() {
   printf 'x slots=1\ny slots=2\n' > hosts
   runs -launcher fork -H a -n 1 "$dynamic" spawn 3 hostfile=hosts
   children_are_on 'x y y'
-  runs -launcher fork -H a:9 -n 2 "$dynamic" multiple found host=z wdir=there path=none:bin
+  runs -launcher fork -H a:9 -n 2 "$dynamic" multiple found host=z wdir=there path=none:bin \
+    mpi_initial_errhandler=mpi_errors_return
+  equal "$(grep 'errors return' out)" 'errors return in 0'
   has out "child 0/3 on z in there, program 0, a 'b' \\\$c"
   has out "child 2/3 on a in ${PWD##*/}, program 1"
 }

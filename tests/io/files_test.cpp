@@ -176,11 +176,11 @@ TEST_F(Files, LetOtherRanksGoOnWhenOneHasBadArguments) {
   deal_ints(ranks);
   const int values[] = {1, 2};
   const bool bad = rank == ranks - 1;
-  MPI_Request request = MPI_REQUEST_NULL;
+  MPIO_Request request = MPI_REQUEST_NULL;
   EXPECT_CLASS(MPI_File_write_all(fh, values, bad ? -1 : 2, MPI_INT, MPI_STATUS_IGNORE),
                bad ? MPI_ERR_COUNT : 0);
   EXPECT_CLASS(MPI_File_iwrite_at_all(fh, bad ? -1 : 0, values, 2, MPI_INT, &request), bad ? MPI_ERR_ARG : 0);
-  EXPECT_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  EXPECT_EQ(MPIO_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
   EXPECT_CLASS(MPI_File_write_all(fh, values, bad ? 1 : 2, MPI_SHORT, MPI_STATUS_IGNORE),
                bad ? MPI_ERR_TYPE : 0);
   EXPECT_CLASS(MPI_File_write_at(fh, INT64_MAX / 4, values, 2, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_ARG);

@@ -37,6 +37,8 @@ SpawnedProgram describe_program(const char* command, char** argv, int maxprocs, 
                          .host_list = value_of("host"),
                          .hostfile = absolute(value_of("hostfile")),
                          .origin = here};
+  if (const std::string* handler = hints.find("mpi_initial_errhandler"))
+    program.environment.push_back("WEFT_INITIAL_ERRHANDLER=" + *handler);
   for (; argv && *argv; ++argv) program.arguments.emplace_back(*argv);
   return program;
 }
