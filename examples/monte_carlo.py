@@ -1,8 +1,6 @@
 """Estimates pi with mpi4py, using a pickled object, a window and NumPy buffers.
 
-conda-forge's mpi4py is built for MPICH, so it takes one flag:
-
-    mpirun --mpich-abi -n 4 python monte_carlo.py
+    mpirun -n 4 python monte_carlo.py
 """
 
 import numpy as np

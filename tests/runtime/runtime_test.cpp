@@ -171,6 +171,54 @@ TEST_F(EngineTest, SleepersWakeEachOther) {
   EXPECT_EQ(turn, 200);
 }
 
+// A sleeper also looks by itself twice a second, but not once for each of so many events.
+TEST_F(EngineTest, OnlyTheThreadWhoseWaitIsOverIsWoken) {
+  constexpr int thread_count = 4;
+  constexpr long events = 20'000;
+  int released = -1;
+  long own_looks = 0;
+  std::vector<std::jthread> threads;
+  threads.reserve(thread_count);
+  for (int me = 0; me < thread_count; ++me) {
+    threads.emplace_back([&, me] {
+      const std::thread::id id = std::this_thread::get_id();
+      const Engine::Call call(engine, "sleeper");
+      engine.wait([&] {
+        own_looks += id == std::this_thread::get_id() && counter.handled != 0;
+        return released >= me;
+      });
+    });
+  }
+  usleep(200'000);
+  long looks_during_events = 0;
+  {
+    const Engine::Call call(engine, "busy");
+    for (long event = 1; event <= events; ++event) {
+      counter.post();
+      engine.wait([&] { return counter.handled == event; });
+    }
+    looks_during_events = own_looks;
+  }
+  EXPECT_LT(looks_during_events, events);
+  for (int next = 0; next < thread_count; ++next) {
+    {
+      const Engine::Call call(engine, "release");
+      released = next;
+    }
+    threads[next].join();
+  }
+}
+
+TEST_F(EngineTest, TheAlarmIsSetOnceForPostsThatFollowClosely) {
+  EXPECT_FALSE(engine.poll_soon(monotonic_ns())) << "there is no helper yet";
+  start_helper();
+  const Engine::Call call(engine, "send");
+  const std::int64_t now_ns = monotonic_ns();
+  EXPECT_TRUE(engine.poll_soon(now_ns));
+  EXPECT_FALSE(engine.poll_soon(now_ns + 10'000));
+  EXPECT_TRUE(engine.poll_soon(now_ns + 45'000));
+}
+
 TEST_F(EngineTest, ABlockedCallCanBeDescribed) {
   const Bell question;
   std::vector<std::pair<const char*, WaitNote>> blocked;
