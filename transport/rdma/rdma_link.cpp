@@ -28,7 +28,7 @@ bool is_ordered_with_direct_access(Kind kind, const std::byte* message) {
 
 }  // namespace
 
-RdmaLink::RdmaLink(Commons& commons, Peer peer) : commons_(commons), peer_(peer) {
+RdmaLink::RdmaLink(Commons& commons, Peer peer) : peer_(peer), commons_(commons) {
   fragment_bytes = 16 * KiB + sizeof(transport_wire::Piece);
 }
 

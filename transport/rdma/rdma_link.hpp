@@ -123,6 +123,7 @@ class RdmaLink final : public Link {
   void on_key(Kind kind, const Notice& notice);
   const RangeIndex<Connection::RemoteKey>::Entry* find_key(Connection& open, const DirectAccess& access);
 
+  Peer peer_;  // first, where it fills the padding of the base
   Commons& commons_;
   std::unique_ptr<Activity> activity_;
   DatagramStream stream_;
@@ -130,7 +131,6 @@ class RdmaLink final : public Link {
   ibv_ah* their_port_ = nullptr;
   std::uint64_t secret_ = 0;
   std::uint32_t their_pair_number_ = 0;
-  Peer peer_;
 
   // These count packets, modulo 2 to the 31st.
   std::uint32_t sent_ = 0;
