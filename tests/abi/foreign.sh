@@ -149,7 +149,7 @@ END
   runs -n 1 ./early
 }
 
-# Valgrind loses track of the heap in a process that has two.
+# Valgrind loses track of the heap in a process that has two. tests/install/toolchains.sh runs the real one.
 test_no_second_libc() {
   runs -n 1 grep -c 'r-xp.*/libc[.-]' /proc/self/maps
   prints 1

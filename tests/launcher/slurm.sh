@@ -75,6 +75,15 @@ test_srun_with_pmix() {
   has err 'rank 3 on h2'
 }
 
+test_srun_with_a_program_built_for_mpich() {
+  local layers=$BUILD_DIR/api/abi/lib/weft
+  [[ -e $layers/libweft_loader.so ]] || skip 'no foreign ABIs'
+  cc -w "$SOURCE_DIR/tests/abi/tour.c" -I"$BUILD_DIR/api/abi/mpich" "$layers/mpich/libmpi.so.12" \
+    -Wl,--allow-shlib-undefined -o tour
+  LD_AUDIT=$layers/libweft_loader.so expect 0 srun --mpi=pmix -N 2 -n 3 ./tour
+  prints '3 ranks on Weft'
+}
+
 test_srun_without_pmix() {
   expect 1 srun --mpi=none -n 2 "$scenes"
   has err 'srun --mpi=pmix'
