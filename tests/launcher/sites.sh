@@ -94,6 +94,8 @@ test_what_the_launcher_displays() {
   runs -launcher fork -H a,b --display map,bind true
   has out 'host b: 1 rank'
   has err '\[b\] rank 1 '
+  runs --verbose -n 1 "$scenes"
+  has err '^weft: info: .* runs 1 rank'
   runs -launcher fork -H a:2,b -print-rank-map -print-all-exitcodes true
   has out 'host a: 2 ranks'
   has out '^Exit codes: \[a\] 0,0 \[b\] 0$'
@@ -133,6 +135,15 @@ int prctl(int option, long a, long b, long c, long d) {
 END
   runs -n 2 sh -c 'echo $PPID; sh -c "LD_PRELOAD=./spy.so $scenes; true"; true'
   equal "$(grep -v ranks out | sort | uniq -c | awk '{print $1}')" 4
+}
+
+# From PMIx 5.0.7 that call is a request to the server, and a rank would make one for every host.
+test_a_rank_under_pmix_does_not_resolve_each_host() {
+  [[ -z ${SANITIZER:-} ]] || skip "under a sanitizer"
+  cc -shared -fPIC -o spy.so -x c - <<< 'void PMIx_Resolve_peers(void) { __builtin_trap(); }'
+  # The status is left out, since on a starved host PMIx_Finalize gives up before its server has heard of it.
+  timeout 60 "$mpirun" -launcher fork -H a:2,b env -u PMIX_WEFT_INVITATION LD_PRELOAD=./spy.so "$scenes" > out 2> err
+  prints 'ranks 3, hosts 2, sum 3, program 0'
 }
 
 test_memory_binding() {
