@@ -1,6 +1,6 @@
 """Estimates pi with mpi4py, using a pickled object, a window and NumPy buffers.
 
-    mpirun -n 4 python monte_carlo.py
+mpirun -n 4 python monte_carlo.py
 """
 
 import numpy as np

@@ -104,7 +104,7 @@ std::string list_sites(States ranks, const std::vector<int>& members, const Desc
       return text + format("    and %zu more places\n", ranks_at.size() - most_hints_of_a_kind);
     text += "    called" + (there == members ? "" : " by " + name_ranks(there)) + " from";
     text += whole_stacks ? "\n    " + join(split(describe_stack(stack, described), "\n"), "\n    ")
-                         : " " + described.at(stack);
+                         : " " + innermost(described.at(stack));
     text += "\n";
   }
   return text;

@@ -177,10 +177,10 @@ std::string sites_section(RankProfiles ranks) {
       "µs in calls.</p>\n"
       "<table><tr><th>Call and site<th>Ranks<th>Total<th>\n";
   for (const Site& site : sites) {
-    html +=
-        format("<tr><td class=\"site\">%s from <code>%s</code><td>%d<td>%s%s\n", html_text(site.call).c_str(),
-               html_text(described.at(site.frame)).c_str(), site.ranks, readable_time(site.total_ns).c_str(),
-               bar_cell(percent_of(site.total_ns, sites[0].total_ns)).c_str());
+    html += format(
+        "<tr><td class=\"site\">%s from <code>%s</code><td>%d<td>%s%s\n", html_text(site.call).c_str(),
+        html_text(launcher::innermost(described.at(site.frame))).c_str(), site.ranks,
+        readable_time(site.total_ns).c_str(), bar_cell(percent_of(site.total_ns, sites[0].total_ns)).c_str());
   }
   return html + "</table>\n";
 }

@@ -19,14 +19,14 @@
 namespace weft::launcher {
 namespace {
 
-// Two lines for each offset, its function and its place; or fewer if addr2line is missing or has not finished
-// in time.
+// For each offset its address, and a function and a place for each level of inlining; or less if addr2line is
+// missing or has not finished in time.
 Words run_addr2line(const std::string& file, const Words& offsets, std::int64_t deadline_ns) {
   const char* search_path = std::getenv("PATH");
   const auto tool = find_program("addr2line", format("%s:/usr/bin", search_path ? search_path : ""));
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
   if (!tool || !null) return {};
-  Words arguments = {*tool, "-fCe", file};
+  Words arguments = {*tool, "-aifCe", file};
   arguments.insert(arguments.end(), offsets.begin(), offsets.end());
   Pipe output;
   const pid_t pid = spawn({.path = *tool,
@@ -80,16 +80,19 @@ std::map<std::string, std::string> describe_frames(const Words& frames) {
     } catch (const Error&) {
       answers.clear();  // a host that is short of processes or descriptors still gets its report
     }
-    answers.resize(2 * offsets.size());
-    for (std::size_t i = 0; i < offsets.size(); ++i) {
-      // Only the debug information knows the function that a line was inlined from.
-      const std::string source = source_in(answers[2 * i + 1]);
-      const std::string function =
-          source.empty() ? symbols.function_at(to_integer(offsets[i], 16).value_or(0)).value_or("??")
-                         : answers[2 * i];
-      described[offsets[i] + " " + file] =
-          format("%s%s (%s+0x%s)", printable(function).c_str(), source.c_str(), printable(file).c_str(),
-                 offsets[i].c_str());
+    auto answer = answers.begin();
+    for (const std::string& offset : offsets) {
+      const std::string binary = format(" (%s+0x%s)", printable(file).c_str(), offset.c_str());
+      Words levels;
+      if (answer != answers.end()) ++answer;
+      for (; answers.end() - answer >= 2 && !answer->starts_with("0x"); answer += 2) {
+        if (const std::string source = source_in(answer[1]); !source.empty())
+          levels.push_back(printable(answer[0]) + source + binary);
+      }
+      if (levels.empty())
+        levels.push_back(printable(symbols.function_at(to_integer(offset, 16).value_or(0)).value_or("??")) +
+                         binary);
+      described[offset + " " + file] = join(levels, "\n");
     }
   }
   return described;
@@ -100,9 +103,10 @@ std::string describe_stack(std::string_view frames, const std::map<std::string, 
   std::string text;
   int depth = 0;
   for (const std::string& frame : split(frames, "\n")) {
-    const std::string& place = described.at(frame);
-    text += format("\n  #%d %s", depth, place.c_str());
-    if (++depth == most_frames || place.starts_with("main ")) break;
+    for (const std::string& place : split(described.at(frame), "\n")) {
+      text += format("\n  #%d %s", depth, place.c_str());
+      if (++depth == most_frames || place.starts_with("main ")) return text;
+    }
   }
   return text;
 }

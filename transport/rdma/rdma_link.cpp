@@ -59,7 +59,8 @@ std::byte* RdmaLink::reserve(std::size_t bytes) {
   Activity& active = activity();
   if (active.packet && active.packet_bytes + sizeof(FrameWord) + bytes > slot_bytes) {
     seal_packet();
-    commons_.polling ? enlist_as_writer() : send_sealed();
+    // On a connection the packets of a body are posted as one chain.
+    commons_.polling || open_connection() ? enlist_as_writer() : send_sealed();
   }
   if (active.packet || start_packet()) return active.packet + active.packet_bytes + sizeof(FrameWord);
   if (!commons_.polling) send_sealed();

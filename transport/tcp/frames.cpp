@@ -8,7 +8,9 @@ namespace {
 // What a read takes when it cannot know what comes. Copying more than this costs more than a second read.
 constexpr std::size_t usual_landing_bytes = 17 * KiB;
 constexpr std::size_t next_head_bytes = 256;
+// Replies, and other peers, wait for the end of a turn.
 constexpr int reads_per_turn = 16;
+constexpr std::size_t bytes_per_turn = MiB;
 
 }  // namespace
 
@@ -64,13 +66,13 @@ void FrameDecoder::piece_arrived(std::size_t bytes) {
 }
 
 long FrameReader::read(const Socket& socket) {
-  bool moved = false;
+  std::size_t moved = 0;
   bool drained = false;
   try {
-    for (int turn = 0; turn < reads_per_turn && !drained && socket; ++turn) {
+    for (int turn = 0; turn < reads_per_turn && moved < bytes_per_turn && !drained && socket; ++turn) {
       const long outcome = read_once(socket, drained);
       if (outcome < 0) return outcome;
-      moved |= outcome != 0;
+      moved += outcome;
       if (long_body_ && decoder_.piece_left() == 0) {
         long_body_ = false;
         break;
@@ -80,7 +82,7 @@ long FrameReader::read(const Socket& socket) {
     transport_.fail(from_, error.what());
     return 1;
   }
-  return moved ? 1 : 0;
+  return moved != 0 ? 1 : 0;
 }
 
 long FrameReader::read_once(const Socket& socket, bool& drained) {
