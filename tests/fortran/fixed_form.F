@@ -10,7 +10,8 @@ c     types for one routine, and MPI-1's attributes.
       double precision x(2, 3), y
       character*9 word
       logical found
-      volatile total, y
+c     So that the call with MPI_BOTTOM is known to reach them.
+      common /reached/ y, total
       external plus_state, larger
 
       call MPI_INIT(ierr)
