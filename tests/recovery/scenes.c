@@ -42,7 +42,9 @@ static int failed_count(MPI_Comm which) {
 /* No rank is in an earlier call when the victim dies. */
 static void lose(int victim) {
   MPIX_Comm_agree(comm, &value);
-  if (rank == victim) raise(SIGKILL);
+  if (rank != victim) return;
+  puts("unflushed last words");
+  raise(SIGKILL);
 }
 
 static void any_source(void) {

@@ -16,6 +16,7 @@ test_each_call() {
   for transport in shm tcp; do
     export WEFT_TRANSPORTS=$transport
     survives 1 -n 4 "$scenes" any-source
+    prints 'unflushed last words'
     survives 1 -n 4 "$scenes" agreement
     survives 1 -n 4 "$scenes" window
     survives 2 -n 4 "$scenes" replacement
