@@ -17,7 +17,8 @@ int main(void) {
 #ifdef SHMEM_SIGNAL_ADD
   const long sent = 9;
   shmem_long_put_signal(&value, &sent, 1, &signal, 2, SHMEM_SIGNAL_ADD, next);
-  right &= shmem_signal_wait_until(&signal, SHMEM_CMP_NE, 5) == 7 && value == 9;
+  shmem_uint64_wait_until(&signal, SHMEM_CMP_NE, 5);
+  right &= shmem_signal_fetch(&signal) == 7 && value == 9;
   right &= shmem_int_test_any(flags, 2, NULL, SHMEM_CMP_EQ, 0) < 2;
   right &= shmem_team_n_pes(SHMEM_TEAM_WORLD) == shmem_n_pes();
 #endif

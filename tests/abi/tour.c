@@ -10,8 +10,10 @@
   ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(2)))
 #ifdef MPI_ABI_VERSION
 #define IS_STANDARD 1
+#define THROUGH_INTEGER(Kind, handle) MPI_##Kind##_fromint(MPI_##Kind##_toint(handle))
 #else
 #define IS_STANDARD 0
+#define THROUGH_INTEGER(Kind, handle) MPI_##Kind##_f2c(MPI_##Kind##_c2f(handle))
 #endif
 #define WORLD MPI_COMM_WORLD
 
@@ -61,20 +63,23 @@ static void messages(void) {
   MPI_Test_cancelled(&status, &flag);
   CHECK(flag);
   MPI_Count elements;
-  MPI_Fint in_fortran[8];
   MPI_Status_set_elements_x(&status, MPI_BYTE, 5000000000);
+#if !IS_STANDARD
+  MPI_Fint in_fortran[8];
   MPI_Status_c2f(&status, in_fortran);
-  MPI_Status_f2c(in_fortran, statuses);
-  MPI_Get_elements_x(statuses, MPI_BYTE, &elements);
+  memset(&status, 0, sizeof status);
+  MPI_Status_f2c(in_fortran, &status);
+#endif
+  MPI_Get_elements_x(&status, MPI_BYTE, &elements);
   CHECK(elements == 5000000000);
 
   /* More handles than 32 bits have room to count the uses of. */
   for (int i = 0; i < 300; ++i) {
     MPI_Isend(in, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, requests);
-    requests[0] = MPI_Request_f2c(MPI_Request_c2f(requests[0]));
+    requests[0] = THROUGH_INTEGER(Request, requests[0]);
     MPI_Waitall(1, requests, MPI_STATUSES_IGNORE);
   }
-  CHECK(MPI_Comm_f2c(MPI_Comm_c2f(WORLD)) == WORLD && MPI_Type_f2c(MPI_Type_c2f(MPI_INT)) == MPI_INT);
+  CHECK(THROUGH_INTEGER(Comm, WORLD) == WORLD && THROUGH_INTEGER(Type, MPI_INT) == MPI_INT);
 }
 
 static void add_ints(void* in, void* inout, int* count, MPI_Datatype* type) {
@@ -270,7 +275,7 @@ static void windows_and_files(void) {
   CHECK(class_of(MPI_File_open(WORLD, "absent", MPI_MODE_RDONLY, MPI_INFO_NULL, &file)) ==
         MPI_ERR_NO_SUCH_FILE);
   CHECK(MPI_File_open(WORLD, "tour.data", wanted, MPI_INFO_NULL, &file) == MPI_SUCCESS);
-  MPI_File_get_amode(MPI_File_f2c(MPI_File_c2f(file)), &mode);
+  MPI_File_get_amode(THROUGH_INTEGER(File, file), &mode);
   MPI_File_write_at_all(file, rank * sizeof(int), &rank, 1, MPI_INT, &status);
   MPI_File_sync(file);
   MPI_Barrier(WORLD);
