@@ -63,8 +63,11 @@ void Segment::discard(std::size_t offset, std::size_t size) const {
   const std::size_t end = (offset + size) / page_bytes() * page_bytes();
   if (first >= end) return;
   const Bytes pages(data() + first, end - first);
-  if (!owner_.pinned || !owner_.pinned(pages)) {
-    madvise(pages.data(), pages.size(), file_ ? MADV_REMOVE : MADV_DONTNEED);
+  const bool is_pinned = owner_.pinned && owner_.pinned(pages);
+  // The advice fails for pages that the program has locked, and user-mode QEMU ignores it for a file's.
+  if (!is_pinned && madvise(pages.data(), pages.size(), file_ ? MADV_REMOVE : MADV_DONTNEED) == 0) {
+    const auto at = static_cast<off_t>(file_offset_ + first);
+    if (file_) fallocate(descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, std::ssize(pages));
   } else if (pages.size() <= 1 * MiB) {
     std::memset(pages.data(), 0, pages.size());
   } else {

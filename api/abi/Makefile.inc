@@ -36,7 +36,7 @@ endif
 CLEANFILES += $(mpich_libraries) $(openmpi_libraries) $(standard_library) $(abi_folder)/libweft_loader.so \
   api/abi/weft api/abi/*.o api/abi/*/layer.o api/abi/*.d api/abi/*/layer.d $(abi_generated)
 
-abi_compile = $(AM_V_CXX)$(CXXCOMPILE) -fPIC -MT $@ -MD -MP -MF $(basename $@).d -c -o $@
+abi_compile = $(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -fPIC -MT $@ -MD -MP -MF $(basename $@).d -c -o $@
 # A run path of the old kind lets the program's own choose the C++ run time, as it would without Weft.
 abi_link = $(AM_V_CXXLD)$(MKDIR_P) $(@D) && $(CXX) $(CXXFLAGS) $(LDFLAGS) -w -shared -o $@ -Wl,-soname,$(@F) \
   -Wl,-z,nodelete,--disable-new-dtags,-rpath,'$$ORIGIN:$$ORIGIN/../..',--no-as-needed

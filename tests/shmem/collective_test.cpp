@@ -1,4 +1,6 @@
 // The heap, teams, contexts and collectives.
+#include <sys/mman.h>
+
 #include <cstring>
 #include <numeric>
 
@@ -34,8 +36,11 @@ TEST(Heap, CallocZeroesWhatWasUsedBefore) {
     const size_t probes[] = {0, bytes / 2, bytes - 1};
     auto* used = static_cast<char*>(shmalloc(bytes));
     for (const size_t probe : probes) used[probe] = 1;
+    // The kernel does not take locked pages back on advice.
+    mlock(used + bytes / 2, 1);
     shfree(used);
     const Block<char> zeroed(bytes);
+    munlock(used + bytes / 2, 1);
     ASSERT_EQ(zeroed.get(), used);
     for (const size_t probe : probes) EXPECT_EQ(shmem_char_g(zeroed + probe, right()), 0);
   }
