@@ -12,6 +12,8 @@
 
 #include "launcher/child.hpp"
 #include "launcher/daemon/elf_file.hpp"
+#include "runtime/bytes.hpp"
+#include "runtime/error.hpp"
 #include "launcher/files.hpp"
 #include "launcher/loop.hpp"
 #include "runtime/text.hpp"

@@ -8,6 +8,7 @@
 #include "runtime/job/daemon_job.hpp"
 #include "runtime/job/lone_job.hpp"
 #include "runtime/job/pmix_job.hpp"
+#include "runtime/text.hpp"
 
 namespace weft {
 namespace {
