@@ -198,6 +198,7 @@ void PmixServer::start(const std::string& host) {
   options.add(PMIX_HOSTNAME, host);
 #if PMIX_VERSION_MAJOR < 4
   static pmix_status_t lost_connection = PMIX_ERR_LOST_CONNECTION_TO_CLIENT;
+  static_cast<void>(topology_);  // PMIx 3 takes none
 #else
   static pmix_status_t lost_connection = PMIX_ERR_LOST_CONNECTION;
   options.add_flag(PMIX_HOSTNAME_KEEP_FQDN);

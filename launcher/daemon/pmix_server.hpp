@@ -23,7 +23,7 @@ class PmixServer {
 
   void start(const std::string& host);
 
-  [[maybe_unused]] const Topology& topology_;  // PMIx 3 takes none
+  const Topology& topology_;
   Mailbox mailbox_;
   std::map<std::string, PmixNamespace*> name_spaces_;
 };

@@ -236,6 +236,7 @@ void PmixJob::request_record(Rank rank) {
     std::shared_ptr<Answers> answers;
     pmix_proc_t process;
     std::string key;
+    ExcusedLeaks excused{};
   };
   const auto answer = [](pmix_status_t status, pmix_value_t* value, void* argument) {
     const std::unique_ptr<Request> asked(static_cast<Request*>(argument));
@@ -243,7 +244,6 @@ void PmixJob::request_record(Rank rank) {
                         record_in(status == PMIX_SUCCESS ? value : nullptr));
   };
   auto* request = new Request{answers_, pmix_process(name_space_, rank), record_key_};
-  const ExcusedLeaks excused;
   const pmix_status_t started =
       PMIx_Get_nb(&request->process, request->key.c_str(), nullptr, 0, answer, request);
   if (started != PMIX_SUCCESS) answer(started, nullptr, request);

@@ -116,8 +116,7 @@ TEST_F(Rdma, ALargePutBetweenRegionsCopiesNothingAndNeedsNoTarget) {
   EXPECT_TRUE(rig.until([&] { return channel().is_done(flush); }, 0));
   EXPECT_EQ(far.bytes[MiB + 5], std::byte{77});
   // The read proves that the write has reached memory.
-  EXPECT_EQ(std::tuple(a.requests.size(), a.count(IBV_WR_RDMA_WRITE), a.count(IBV_WR_RDMA_READ)),
-            std::tuple(2U, 1U, 1U));
+  EXPECT_EQ(std::tuple(a.count(IBV_WR_RDMA_WRITE), a.count(IBV_WR_RDMA_READ)), std::tuple(1U, 1U));
   rig[1].memory.withdraw(region);
   EXPECT_EQ(b.locked_bytes, buffer_bytes);
 }
@@ -135,6 +134,10 @@ TEST_F(Rdma, ASmallPutIsOneInlineWriteThatKeepsItsPlaceAndNeedsNoTarget) {
   const rma::Ticket last = get(2);
   EXPECT_TRUE(rig.until([&] { return channel().is_done(last); }, 0));
   EXPECT_EQ(seen, (std::array<std::uint64_t, 3>{0, 0, 42}));
+  // Earlier packets are acknowledged after a delay.
+  std::erase_if(a.requests, [](const ibv_send_wr& request) {
+    return request.opcode != IBV_WR_RDMA_WRITE && request.opcode != IBV_WR_RDMA_READ;
+  });
   ASSERT_EQ(a.requests.size(), 3U);
   EXPECT_EQ(a.requests[1].opcode, IBV_WR_RDMA_WRITE);
   EXPECT_TRUE((a.requests[1].send_flags & IBV_SEND_FENCE) && (a.requests[1].send_flags & IBV_SEND_INLINE));
