@@ -29,6 +29,9 @@ for i in 0 1; do
     mount -i -t nfs4 -o vers=4.2,addr=10.79.$i.1,clientaddr=10.79.$i.2 10.79.$i.1:/ $lab/$i"
 done
 
+# A client that outlives the server would wait for it for ever.
+trap 'umount $lab/[01]' EXIT
+
 run() {
   # shellcheck disable=SC2016
   "$BUILD_DIR/launcher/mpirun" -launcher fork -H "$1" sh -c \
