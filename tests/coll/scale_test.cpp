@@ -45,7 +45,8 @@ const Row rows[] = {
   {"scatter, short",         Operation::scatter,   Algorithm::logarithmic, 1, 4096, WEFT_BOUND(log, n * S, log)},
   {"scatter, long",          Operation::scatter,   Algorithm::lean, 2, 4096, WEFT_BOUND(1, n * S, n)},
   {"allgather, short",       Operation::allgather, Algorithm::logarithmic, 1, 4096, WEFT_BOUND(log, n * S, log)},
-  {"allgather, long",        Operation::allgather, Algorithm::lean, 2, 4096, WEFT_BOUND(n, n * S, 1)},
+  // A long ring also returns credit to the rank before.
+  {"allgather, long",        Operation::allgather, Algorithm::lean, 2, 4096, WEFT_BOUND(n, n * S, n > 256 ? 2U : 1U)},
   {"all-to-all, short",      Operation::alltoall,  Algorithm::logarithmic, 1, 4096, WEFT_BOUND(log, log * n / 2 * S, log)},
   {"all-to-all, long",       Operation::alltoall,  Algorithm::lean, 64, 256, WEFT_BOUND(n / 32 + 1, n * S, n)},
   {"reduce-scatter, short",  Operation::reduce_scatter, Algorithm::logarithmic, 1, 4096, WEFT_BOUND(log, log * n * S, log)},
