@@ -12,10 +12,10 @@
 
 #include "launcher/child.hpp"
 #include "launcher/daemon/elf_file.hpp"
-#include "runtime/bytes.hpp"
-#include "runtime/error.hpp"
 #include "launcher/files.hpp"
 #include "launcher/loop.hpp"
+#include "runtime/bytes.hpp"
+#include "runtime/error.hpp"
 #include "runtime/text.hpp"
 
 namespace weft::launcher {
