@@ -1,6 +1,5 @@
 // Datagrams, the pool of connections, and several ports.
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include "tests/network/rdma_cluster.hpp"
 
@@ -15,8 +14,9 @@ struct Crowd {
       hosts.back().add("mlx5_0", {FakePort::roce("10.9.0.1")});
     }
   }
+  RigRank& start(int rank) { return rig.start(rank, &hosts[rank].verbs, settings); }
   void start() {
-    for (FakeHost& host : hosts) rig.start(host.number, &host.verbs, settings);
+    for (const FakeHost& host : hosts) start(host.number);
   }
 
   FakeFabric fabric;
@@ -74,21 +74,27 @@ TEST(RdmaPool, TheWindowsOfAllBusySendersFitTheReceiversBuffers) {
   for (const FakeHost& host : crowd.hosts) EXPECT_EQ(host.receiver_not_ready_count, 0);
 }
 
-// TEST_PEERS=10000 is the full size.
+// TEST_PEERS=10000 is the full size. One process cannot hold that many ranks, so those that are done
+// and have given back their connection end.
 TEST(RdmaPool, OneRankExchangesWithManyPeersOnFewQueuePairs) {
   const char* wanted = std::getenv("TEST_PEERS");
   const int peers = wanted ? std::stoi(wanted) : 150;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-  if (files.rlim_max < 7U * peers) GTEST_SKIP() << "too few descriptors for all the ranks";
   Crowd crowd(peers + 1);
   crowd.hosts[0].devices.front().limits.max_qp = 128;
-  for (int rank = 1; rank <= peers; ++rank) crowd.hosts[rank].lockable_bytes = 384 * KiB;
-  crowd.start();
-  RigRank& hub = crowd.rig[0];
+  RigRank& hub = crowd.start(0);
+  std::vector<int> running;
   for (int rank = 1; rank <= peers; ++rank) {
+    std::erase_if(running, [&](int earlier) {
+      EXPECT_FALSE(hub.transport.failed(Peer{earlier})) << hub.cause(earlier);
+      crowd.rig[earlier].engine.poll();
+      if (earlier > rank - 100 || crowd.hosts[earlier].connections > 0) return false;
+      crowd.rig.kill(earlier);
+      crowd.fabric.hosts_with_completions.erase(earlier);
+      return true;
+    });
+    running.push_back(rank);
+    crowd.hosts[rank].lockable_bytes = 384 * KiB;
+    crowd.start(rank);
     for (int round = 1; round <= 12; ++round) {
       hub.send(rank);
       crowd.rig[rank].send(0);
@@ -102,7 +108,6 @@ TEST(RdmaPool, OneRankExchangesWithManyPeersOnFewQueuePairs) {
           0));
     }
   }
-  EXPECT_FALSE(hub.transport.any_failed());
   EXPECT_EQ(crowd.hosts[0].most_connections, 63);
   EXPECT_GT(crowd.hosts[0].calls["create_qp"], 64);
 }
