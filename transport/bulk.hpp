@@ -47,6 +47,7 @@ struct Bulk {
 
 struct OutgoingBulk : Bulk {
   Source* source = nullptr;
+  bool is_offer = false;
   unsigned unconfirmed_pieces = 0;  // which the link may have to send again
 };
 

@@ -69,7 +69,7 @@ OutgoingBulk* Transport::open(Peer to, Kind kind, ConstBytes header, Source& sou
   const BulkNumber number = waiting.unused_numbers.back();
   waiting.unused_numbers.pop_back();
   OutgoingBulk& bulk = waiting.outgoing[number];
-  bulk = {{.number = number, .kind = kind, .size = size}, &source};
+  bulk = {{.number = number, .kind = kind, .size = size}, &source, is_offer};
   if (size != 0) link(to).lend(bulk, is_offer);
   const bool is_lent = bulk.key.address != 0;
   waiting.lent_count += is_lent;

@@ -21,6 +21,12 @@ struct Traffic {
 
   bool waits_for_link() const { return !line.empty() || !followers.empty() || !bodies.empty(); }
   bool idle() const { return !listed && unused_numbers.size() == outgoing.size() && open_incoming == 0; }
+  // An offer that has no answer may never get one.
+  bool is_sending_a_body() const {
+    return std::ranges::any_of(outgoing, [](const OutgoingBulk& bulk) {
+      return bulk.state == Bulk::State::unanswered ? !bulk.is_offer : bulk.state != Bulk::State::unused;
+    });
+  }
 
   // The fair queue. Messages keep their order, and share the link with the pieces of bodies.
   std::deque<MessageQueue> line;

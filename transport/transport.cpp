@@ -251,7 +251,8 @@ void Transport::on_closing(Peer from, ConstBytes message) {
 
 void Transport::close() {
   const WaitNote note{.kind = WaitNote::Kind::finalize};
-  engine_.wait([&] { return listed_.empty(); }, note);
+  const auto is_sending = [&](Peer peer) { return find_traffic(peer)->is_sending_a_body(); };
+  engine_.wait([&] { return listed_.empty() && std::ranges::none_of(with_traffic_, is_sending); }, note);
   const std::vector<Peer> peers = routed_;
   for (const Peer peer : peers) {
     routes_[peer].closed = false;
