@@ -4,7 +4,7 @@ EXTRA_DIST += tests/abi/compare-with-peer tests/abi/empty_calls.c tests/abi/exte
 tests/abi/foreign.log: api/abi/mpich/mpi.h api/abi/openmpi/mpi.h
 
 # Each of the PEERS is the prefix of an installed MPICH or Open MPI.
-check-abi: all api/abi/mpich/mpi.h api/abi/openmpi/mpi.h
+check-abi: all-am api/abi/mpich/mpi.h api/abi/openmpi/mpi.h
 	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/tests/abi/staged'
 	for peer in $${PEERS:?}; do \
 	  $(srcdir)/tests/abi/compare-with-peer "$$peer" '$(abs_builddir)/tests/abi/staged$(prefix)' || exit; \

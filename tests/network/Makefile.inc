@@ -26,10 +26,10 @@ EXTRA_DIST += tests/network/faults.sh tests/network/info.sh tests/network/over-t
   tests/lab/check-rdma tests/lab/faults.sh tests/lab/rdma-vm tests/lab/suites.sh
 
 # The first needs root, nftables and sshd; the second installs QEMU, and fetches Debian's kernel for it.
-check-network: all tests/network/workload
+check-network: all-am tests/network/workload
 	$(AM_TESTS_ENVIRONMENT) bash $(abs_srcdir)/tests/network/over-tcp.sh
 RDMA_TESTS = $(filter %.ranks,$(TESTS))
-check-rdma: all tests/network/workload tests/dynamic/dynamic-scenes $(RDMA_TESTS)
+check-rdma: all-am tests/network/workload tests/dynamic/dynamic-scenes $(RDMA_TESTS)
 	$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/lab/check-rdma $(RDMA_TESTS)
 
 # Needs clang and its runtime libraries. Only what reads the wire is instrumented.
