@@ -57,6 +57,8 @@ inline constexpr Rule default_rules[] = {
     {Question::shared_broadcast, any_ranks, 32 * KiB, Algorithm::board},
     {Question::shared_broadcast, 3, any_bytes, Algorithm::lean},
     {Question::shared_broadcast, any_ranks, any_bytes, Algorithm::board},
+    {Question::shared_allgather, 2, 8 * KiB, Algorithm::board},
+    {Question::shared_allgather, 2, any_bytes, Algorithm::lean},
     {Question::shared_allgather, any_ranks, 32 * KiB, Algorithm::board},
     {Question::shared_allgather, 3, any_bytes, Algorithm::lean},
     {Question::shared_allgather, any_ranks, any_bytes, Algorithm::board},

@@ -8,6 +8,8 @@ namespace {
 constexpr std::size_t min_shared_copy_bytes = 16 * KiB;
 // The reader can start once the first piece is there, so a short body has short pieces.
 constexpr std::size_t min_piece_bytes = 16 * KiB;
+// After this many bodies one way with none back, they count as a stream.
+constexpr int longest_exchange = 128;
 
 // An outgoing transfer's stage is its way of copying, or this until the receiver has declined to fetch.
 constexpr std::uint8_t undecided = static_cast<std::uint8_t>(Copy::untimed) + 1;
@@ -28,9 +30,23 @@ bool pages_alias(const void* to, std::uint64_t from) {
 ShmLink::Timing& ShmLink::timing() {
   if (!timing_) {
     timing_ = std::make_unique<Timing>();
-    timing_->choices[first_long_class].start_with(Copy::direct);
+    timing_->sizes[first_long_class].choice.start_with(Copy::direct);
   }
   return *timing_;
+}
+
+// One direction gains what it takes from the other, and two ways that differ are often worse than either. So
+// in an exchange the lower rank chooses for both.
+bool ShmLink::leads() const {
+  const PeerTable& peers = commons_.transport.job().peers();
+  return peers.name_of(commons_.transport.self()) < peers.name_of(peer_);
+}
+
+Copy ShmLink::way_to_receive(std::size_t size_class) {
+  const SizeTiming& times = timing().sizes[size_class];
+  if (times.bodies_to_follow == 0 || !ring_) return times.choice.way();
+  const Copy way = ring_->wanted_copy[size_class].load(std::memory_order_relaxed);
+  return way != Copy::direct || direct_.works() ? way : Copy::cached;
 }
 
 void ShmLink::lend(OutgoingBulk& bulk, bool is_offer) {
@@ -45,7 +61,9 @@ void ShmLink::lend(OutgoingBulk& bulk, bool is_offer) {
     return;
   }
   const std::size_t index = size_class(bulk.size);
-  std::optional<Copy> way = std::exchange(timing().led[index], {});
+  SizeTiming& times = timing().sizes[index];
+  if (!leads()) times.bodies_to_follow = longest_exchange;
+  std::optional<Copy> way = std::exchange(times.led, {});
   if (!way && !is_offer) way = ring_->wanted_copy[index].load(std::memory_order_relaxed);
   bulk.stage = way ? static_cast<std::uint8_t>(*way) : undecided;
   const Choice choice = !way                  ? receiver_chooses
@@ -116,7 +134,7 @@ bool ShmLink::start_fetch(IncomingBulk& bulk, bool is_mutual) {
   const Choice choice = choice_in(bulk.key);
   const bool prefers_pieces =
       choice == sender_chose_pieces ||
-      (choice == receiver_chooses && timing().choices[size_class(bulk.size)].way() != Copy::direct);
+      (choice == receiver_chooses && way_to_receive(size_class(bulk.size)) != Copy::direct);
   // A sender that has not polled since its offer is probably computing, and pieces would wait for it.
   if (prefers_pieces &&
       (inbox_->polls.load(std::memory_order_relaxed) << choice_bits | choice) != bulk.key.detail)
@@ -145,13 +163,20 @@ void ShmLink::time_body(std::size_t size, Copy way) {
   const std::int64_t now_ns = monotonic_ns();
   const auto cost_ns = static_cast<float>(now_ns - std::exchange(times.last_end_ns, now_ns));
   const std::size_t index = size_class(size);
-  CopyChoice& choice = times.choices[index];
+  SizeTiming& own = times.sizes[index];
   if (index >= first_long_class)
-    choice.start_like(times.choices[std::exchange(times.last_long_class, index)]);
-  const Copy next = choice.record(way, cost_ns / static_cast<float>(size), direct_.works());
-  // Two ways that differ are often worse than either, so in an exchange the lower rank chooses for both.
-  const PeerTable& peers = commons_.transport.job().peers();
-  if (peers.name_of(commons_.transport.self()) < peers.name_of(peer_)) times.led[index] = next;
+    own.choice.start_like(times.sizes[std::exchange(times.last_long_class, index)].choice);
+  // Bodies often come in twos, of which the first bears all the waiting.
+  const float ns_per_byte = cost_ns / static_cast<float>(size);
+  const float mean_of_two = (ns_per_byte + std::exchange(own.last_ns_per_byte, ns_per_byte)) / 2;
+  const bool is_same_way = std::exchange(own.last_way, way) == way;
+  if (own.bodies_to_follow > 0) {
+    --own.bodies_to_follow;
+  } else if (is_same_way) {
+    own.choice.record(way, mean_of_two, direct_.works());
+  }
+  const Copy next = way_to_receive(index);
+  if (leads()) own.led = next;
   std::atomic<Copy>& wanted = commons_.inbox.rings[opposite_index_].wanted_copy[index];
   if (wanted.load(std::memory_order_relaxed) != next) wanted.store(next, std::memory_order_relaxed);
 }

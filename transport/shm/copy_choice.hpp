@@ -39,7 +39,11 @@ class CopyChoice {
   // Takes what a body cost, and returns the way that the next should go.
   Copy record(Copy used, float ns_per_byte, bool direct_possible) {
     started_ = true;
-    if (used == way()) on_trial_ ? judge(ns_per_byte) : observe(ns_per_byte);
+    if (used == way()) {
+      on_trial_ ? judge(ns_per_byte) : observe(ns_per_byte);
+    } else if (used != best_ && usual_cost_ > 0) {
+      charge(ns_per_byte);  // it was already under way when its trial ended
+    }
     if (way() == Copy::direct && !direct_possible) {
       if (on_trial_) {
         call_next_rival();
@@ -79,8 +83,10 @@ class CopyChoice {
     call_next_rival();
   }
 
+  void charge(float cost) { loss_ += std::min(cost - usual_cost_, 3 * usual_cost_); }
+
   void judge(float cost) {
-    loss_ += std::min(cost - usual_cost_, 3 * usual_cost_);
+    charge(cost);
     if (cost < usual_cost_) winning_cost_ = cost;
     int& votes = cost < usual_cost_ ? wins_ : losses_;
     votes += differ(cost, usual_cost_, clear_difference) ? 2 : 1;

@@ -66,9 +66,15 @@ class ShmLink final : public Link {
   }
 
  private:
+  struct SizeTiming {
+    CopyChoice choice;
+    std::optional<Copy> led;   // the way for this side's next body
+    int bodies_to_follow = 0;  // for how many more this side takes the peer's choice
+    Copy last_way = Copy::untimed;
+    float last_ns_per_byte = 0;
+  };
   struct Timing {
-    std::array<CopyChoice, size_classes> choices;
-    std::array<std::optional<Copy>, size_classes> led;  // the way for this side's next body
+    std::array<SizeTiming, size_classes> sizes;
     std::size_t last_long_class = first_long_class;
     std::int64_t last_end_ns = 0;
   };
@@ -88,6 +94,8 @@ class ShmLink final : public Link {
   void on_piece(ConstBytes payload);
   bool start_fetch(IncomingBulk& bulk, bool is_mutual);
   Timing& timing();
+  bool leads() const;
+  Copy way_to_receive(std::size_t size_class);
   void time_body(std::size_t size, Copy way);
 
   const Engine& engine_;
