@@ -75,6 +75,28 @@ void DatatypeBuilder::add(const Datatype& item, std::int64_t offset, std::size_t
   append({.offset = offset, .bytes = bytes});
 }
 
+void DatatypeBuilder::repeat(std::size_t count, std::int64_t stride) {
+  if (!repeated_basic_ || count == 0 || type_->parts_.size() != 1 || body_->steps.size() != 1 ||
+      !is_single_block(body_->steps[0])) {
+    const Ref<const Datatype> item = std::exchange(*this, DatatypeBuilder(rule_)).finish();
+    add(*item, 0, count, stride);
+    last_item_ = nullptr;
+    return;
+  }
+  // One block of a basic type needs no type of its own.
+  Datatype& type = *type_;
+  type.true_bounds_ = checked.repeat(type.true_bounds_, 0, count, stride);
+  if (rule_ != BoundsRule::values) type.bounds_ = checked.repeat(type.bounds_, 0, count, stride);
+  type.size_ = checked.multiply(count, type.size_);
+  type.value_count_ *= count;
+  type.external_bytes_ *= count;
+  type.parts_[0].count *= count;
+  Loop& step = body_->steps[0];
+  step.count = count;
+  step.stride = stride;
+  join_adjacent_turns(step);
+}
+
 void DatatypeBuilder::add_bounds(const Datatype& item, std::int64_t offset, std::size_t count,
                                  std::int64_t stride) {
   Datatype& type = *type_;

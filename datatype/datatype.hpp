@@ -142,6 +142,8 @@ class DatatypeBuilder {
 
   void add(const Datatype& item, std::int64_t offset, std::size_t count, std::int64_t stride);
   void add(const Datatype& item, std::int64_t offset, std::size_t count = 1);
+  // Replaces the pieces so far by `count` copies of the type that they make, `stride` bytes apart.
+  void repeat(std::size_t count, std::int64_t stride);
   // Makes room for so many pieces.
   void expect(std::size_t pieces) { body_->steps.reserve(pieces); }
   // Sets the bounds, as resizing would.

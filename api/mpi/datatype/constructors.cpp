@@ -66,10 +66,13 @@ void make_vector(int combiner, Numbers count, Numbers blocklength, Numbers strid
   const Datatype& item = draft.record_type(oldtype);
   const std::int64_t unit = combiner == MPI_COMBINER_VECTOR ? item.extent() : 1;
   const MPI_Count blocks = blocklength[0] == 0 ? 0 : count[0];
-  const BoundsRule rule = type_rules.of_others;
-  const Ref<const Datatype> block =
-      blocklength[0] == 1 ? &item : Datatype::contiguous(item, blocklength[0], rule);
-  draft.finish(Datatype::strided(*block, blocks, blocks > 1 ? checked.multiply(stride[0], unit) : 0, rule));
+  const std::int64_t stride_bytes = blocks > 1 ? checked.multiply(stride[0], unit) : 0;
+  if (blocklength[0] == 1)
+    return draft.finish(Datatype::strided(item, blocks, stride_bytes, type_rules.of_others));
+  DatatypeBuilder builder(type_rules.of_others);
+  builder.add(item, 0, blocklength[0]);
+  builder.repeat(blocks, stride_bytes);
+  draft.finish(builder.finish());
 }
 
 // The indexed forms have one old type; a struct has one for each block.
@@ -138,14 +141,30 @@ Ref<const Datatype> select_along(const Datatype& item, const Selection& part) {
   return builder.finish_within({0, bytes(part.size)});
 }
 
-void finish_array(Draft& draft, std::vector<Selection> dimensions, int order, MPI_Datatype oldtype) {
+// Puts the dimension that varies fastest first.
+void apply_order(Draft& draft, std::vector<Selection>& dimensions, int order) {
   if (order != MPI_ORDER_C && order != MPI_ORDER_FORTRAN)
     fail(MPI_ERR_ARG, "order is %d, but must be MPI_ORDER_C or MPI_ORDER_FORTRAN", order);
   draft.record("order", order);
   if (order == MPI_ORDER_C) std::reverse(dimensions.begin(), dimensions.end());
-  Ref<const Datatype> layout = &draft.record_type(oldtype);
-  for (const Selection& dimension : dimensions) layout = select_along(*layout, dimension);
-  draft.finish(layout);
+}
+
+// With one block along each dimension, few of them need a type of their own.
+Ref<const Datatype> select_box(const Datatype& item, std::span<const Selection> dimensions) {
+  std::int64_t offset = 0;
+  std::int64_t stride = item.extent();
+  for (const Selection& dimension : dimensions) {
+    offset = checked.add(offset, checked.multiply(dimension.first, stride));
+    stride = checked.multiply(stride, dimension.size);
+  }
+  DatatypeBuilder builder;
+  builder.add(item, offset, dimensions[0].length);
+  stride = item.extent() * dimensions[0].size;
+  for (const Selection& dimension : dimensions.subspan(1)) {
+    if (dimension.length != 1) builder.repeat(dimension.length, stride);
+    stride *= dimension.size;
+  }
+  return builder.finish_within({0, stride});
 }
 
 void make_subarray(int ndims, Numbers sizes, Numbers subsizes, Numbers starts, int order,
@@ -164,7 +183,8 @@ void make_subarray(int ndims, Numbers sizes, Numbers subsizes, Numbers starts, i
     check_range(MPI_ERR_ARG, "an entry of array_of_starts", starts[i], 0, sizes[i] - subsizes[i]);
     dimensions.push_back({sizes[i], starts[i], subsizes[i], sizes[i]});
   }
-  finish_array(draft, std::move(dimensions), order, oldtype);
+  apply_order(draft, dimensions, order);
+  draft.finish(select_box(draft.record_type(oldtype), dimensions));
 }
 
 MPI_Count distributed_block_length(MPI_Count size, int distribution, int argument, int processes) {
@@ -202,7 +222,10 @@ void make_darray(int size, int rank, int ndims, Numbers gsizes, const int* distr
     const MPI_Count period = checked.multiply(length, psizes[i]);
     dimensions.push_back({gsizes[i], rank / later % psizes[i] * length, length, period});
   }
-  finish_array(draft, std::move(dimensions), order, oldtype);
+  apply_order(draft, dimensions, order);
+  Ref<const Datatype> layout = &draft.record_type(oldtype);
+  for (const Selection& dimension : dimensions) layout = select_along(*layout, dimension);
+  draft.finish(layout);
 }
 
 void make_resized(bool large_form, MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent,
