@@ -169,10 +169,11 @@ void ShmLink::time_body(std::size_t size, Copy way) {
   // Bodies often come in twos, of which the first bears all the waiting.
   const float ns_per_byte = cost_ns / static_cast<float>(size);
   const float mean_of_two = (ns_per_byte + std::exchange(own.last_ns_per_byte, ns_per_byte)) / 2;
-  const bool is_same_way = std::exchange(own.last_way, way) == way;
+  // The first body in a new way finds the caches as the old way left them.
+  own.bodies_to_skip = std::exchange(own.last_way, way) == way ? std::max(own.bodies_to_skip - 1, 0) : 2;
   if (own.bodies_to_follow > 0) {
     --own.bodies_to_follow;
-  } else if (is_same_way) {
+  } else if (own.bodies_to_skip == 0) {
     own.choice.record(way, mean_of_two, direct_.works());
   }
   const Copy next = way_to_receive(index);

@@ -70,6 +70,7 @@ class ShmLink final : public Link {
     CopyChoice choice;
     std::optional<Copy> led;   // the way for this side's next body
     int bodies_to_follow = 0;  // for how many more this side takes the peer's choice
+    int bodies_to_skip = 0;
     Copy last_way = Copy::untimed;
     float last_ns_per_byte = 0;
   };
