@@ -54,6 +54,8 @@ inline constexpr Rule default_rules[] = {
     {Question::shared_reduce, any_ranks, 512, Algorithm::board},
     {Question::shared_reduce, any_ranks, any_bytes, Algorithm::round_trips},
     // A long message takes one copy where the board takes two, so the board needs readers to share its first.
+    {Question::shared_broadcast, 2, 8 * KiB, Algorithm::board},
+    {Question::shared_broadcast, 2, any_bytes, Algorithm::lean},
     {Question::shared_broadcast, any_ranks, 32 * KiB, Algorithm::board},
     {Question::shared_broadcast, 3, any_bytes, Algorithm::lean},
     {Question::shared_broadcast, any_ranks, any_bytes, Algorithm::board},
