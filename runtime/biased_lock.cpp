@@ -5,11 +5,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace weft {
 namespace {
 
 // Revoking the bias costs microseconds, so threads that alternate must not keep winning it.
 constexpr int entries_to_win_bias = 1000;
+constexpr unsigned longest_nap_us = 10'000;
 
 bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
@@ -44,7 +47,11 @@ void BiasedLock::lock(Caller& caller, std::uint32_t depth) {
   const Caller* biased = revoked_from_ = biased_to_.exchange(&nobody_);
   if (biased != &nobody_ && biased != &caller) {
     membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-    while (biased->depth.load(std::memory_order_acquire) != 0) usleep(20);
+    // The holder may be short of a CPU, which frequent looks would only make worse.
+    for (unsigned nap_us = 20; biased->depth.load(std::memory_order_acquire) != 0;) {
+      usleep(nap_us);
+      nap_us = std::min(nap_us * 3 / 2, longest_nap_us);
+    }
   }
   --contenders_;
   ++turns_;
