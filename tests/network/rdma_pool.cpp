@@ -1,5 +1,6 @@
 // Datagrams, the pool of connections, and several ports.
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include "tests/network/rdma_cluster.hpp"
 
@@ -78,7 +79,14 @@ TEST(RdmaPool, TheWindowsOfAllBusySendersFitTheReceiversBuffers) {
 // and have given back their connection end.
 TEST(RdmaPool, OneRankExchangesWithManyPeersOnFewQueuePairs) {
   const char* wanted = std::getenv("TEST_PEERS");
-  const int peers = wanted ? std::stoi(wanted) : 150;
+  constexpr int kept_peers = 150;
+  const int peers = wanted ? std::stoi(wanted) : kept_peers;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  if (files.rlim_max < 7U * std::min(peers, 2 * kept_peers))
+    GTEST_SKIP() << "too few descriptors for the ranks";
   Crowd crowd(peers + 1);
   crowd.hosts[0].devices.front().limits.max_qp = 128;
   RigRank& hub = crowd.start(0);
@@ -87,7 +95,7 @@ TEST(RdmaPool, OneRankExchangesWithManyPeersOnFewQueuePairs) {
     std::erase_if(running, [&](int earlier) {
       EXPECT_FALSE(hub.transport.failed(Peer{earlier})) << hub.cause(earlier);
       crowd.rig[earlier].engine.poll();
-      if (earlier > rank - 100 || crowd.hosts[earlier].connections > 0) return false;
+      if (earlier > rank - kept_peers || crowd.hosts[earlier].connections > 0) return false;
       crowd.rig.kill(earlier);
       crowd.fabric.hosts_with_completions.erase(earlier);
       return true;
@@ -108,6 +116,7 @@ TEST(RdmaPool, OneRankExchangesWithManyPeersOnFewQueuePairs) {
           0));
     }
   }
+  for (const int rank : running) EXPECT_FALSE(hub.transport.failed(Peer{rank})) << hub.cause(rank);
   EXPECT_EQ(crowd.hosts[0].most_connections, 63);
   EXPECT_GT(crowd.hosts[0].calls["create_qp"], 64);
 }
